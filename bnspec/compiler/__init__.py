@@ -1,0 +1,1 @@
+"""Resolves names, finds every error, and lowers a spec to a plan."""

@@ -1,0 +1,1 @@
+"""The types that every layer shares: variables, graphs, models, coded data and diagnostics."""

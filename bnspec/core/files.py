@@ -1,0 +1,62 @@
+"""Reads text, and replaces files whole or not at all."""
+
+from __future__ import annotations
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+import charset_normalizer
+
+from bnspec.core.diagnostics import Span, error
+
+
+@contextmanager
+def reading(path: Path, *spans: Span) -> Iterator[None]:
+    """Turns a failure to read `path` into a diagnostic."""
+    try:
+        yield
+    except (OSError, EOFError) as failure:
+        reason = getattr(failure, "strerror", None) or failure
+        raise error("cannot-read", f"cannot read `{path}`: {reason}", *spans) from None
+
+
+def decode(raw: bytes, name: str) -> str:
+    """Text from UTF-8, UTF-16 or Windows-1252."""
+    best = charset_normalizer.from_bytes(
+        raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100, preemptive_behaviour=False
+    ).best()
+    if best is None:
+        raise error("not-text", f"`{name}` is not a text file", hint="save it as UTF-8")
+    return str(best)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file to write, which takes the place of `path` only if the block ends well."""
+    target = path.resolve()
+    draft = target.with_name(f".{secrets.token_hex(6)}.bnspec.tmp")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if target.exists() and not target.is_file():
+            raise error("cannot-write", f"cannot write `{path}`: it is not an ordinary file")
+        with draft.open("xb") as file:
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as failure:
+        raise error("cannot-write", f"cannot write `{path}`: {failure.strerror or failure}") from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as file:
+        file.write(text.encode())

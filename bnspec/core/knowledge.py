@@ -1,0 +1,108 @@
+"""What the expert said, with names resolved: about the graph, and about the tables."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from bnspec.core.arrays import Bools, Floats
+from bnspec.core.diagnostics import Origin
+from bnspec.core.graph import Edge
+
+Assignment = tuple[tuple[int, int], ...]
+"""(variable, state) pairs."""
+
+
+@dataclass(frozen=True, eq=False)
+class Rules:
+    """What no structure step may break. The required edges are allowed, acyclic and within `max_parents`."""
+
+    allowed: Bools
+    """[parent, child]. Forbidden edges, tiers and fixed families are all folded in."""
+    required: frozenset[Edge] = frozenset()
+    max_parents: int | None = None
+
+    @staticmethod
+    def free(size: int) -> Rules:
+        return Rules(~np.eye(size, dtype=bool))
+
+
+@dataclass(frozen=True)
+class Belief:
+    """That an edge exists, or that it does not, held with a probability in (0, 1]."""
+
+    edge: Edge
+    exists: bool
+    confidence: float
+    origin: Origin
+
+
+@dataclass(frozen=True, eq=False)
+class Opinion:
+    """One input of a merge: an acyclic graph over some of the variables, with no opinion on the rest."""
+
+    name: str
+    covers: frozenset[int]
+    beliefs: tuple[Belief, ...]
+    tables: Mapping[int, Floats] = field(default_factory=dict)
+    """Its own tables, where it has them, with the parents in rising order."""
+    learned: bool = False
+    """Whether an earlier step made it from the same data, which makes it no independent evidence."""
+
+
+@dataclass(frozen=True)
+class Term:
+    """`factor` times the sum of the cells `states`, in the row where the parents are as `given`."""
+
+    factor: float
+    states: tuple[int, ...]
+    given: Assignment
+
+
+@dataclass(frozen=True)
+class Relation:
+    """The sum of the terms is at most `bound`, or equals it. A strict inequality has its margin in `bound`.
+
+    It holds for every value of the parents that a term leaves out, the same value in all terms that leave it out.
+    """
+
+    terms: tuple[Term, ...]
+    bound: float
+    equal: bool = False
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """One statement about one variable's table. Every variable that it names is a parent, unless `if_linked`."""
+
+    child: int
+    relations: tuple[Relation, ...]
+    kind: Literal["range", "intra-distribution", "cross-distribution", "linear"]
+    origin: Origin
+    if_linked: int | None = None
+    """When set, the constraint applies only if this variable ends up as a parent."""
+
+
+@dataclass(frozen=True, eq=False)
+class ExpertTable:
+    """Rows that the expert gave. It fixes the child's parents."""
+
+    child: int
+    parents: tuple[int, ...]
+    """In rising order."""
+    rows: Floats
+    """In the layout of the child's table. A row that the expert did not give is NaN."""
+    strength: float
+    """The cases that each given row is worth. Infinity fixes the rows."""
+    origin: Origin
+    row_origins: Mapping[int, Origin] = field(default_factory=dict)
+    """The line of each row that has one of its own."""
+
+
+@dataclass(frozen=True, eq=False)
+class TableKnowledge:
+    constraints: tuple[Constraint, ...] = ()
+    tables: Mapping[int, ExpertTable] = field(default_factory=dict)

@@ -1,0 +1,1 @@
+"""Data files and network files, in and out."""

@@ -1,0 +1,1 @@
+"""The spec as text: YAML with positions, its fields, and the statement grammar."""

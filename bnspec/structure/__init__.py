@@ -1,0 +1,1 @@
+"""Graphs from data and from other graphs."""
