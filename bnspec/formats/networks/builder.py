@@ -1,0 +1,213 @@
+"""Puts a network together from what a reader finds, and checks what every format must meet."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bnspec.core.arrays import Floats, Ints
+from bnspec.core.diagnostics import BnspecError, Diagnostic, Span, did_you_mean, error, listing, warning
+from bnspec.core.graph import Edge, from_edges
+from bnspec.core.model import MAX_STATES, MAX_TABLE_CELLS, reorder, table_shape
+from bnspec.core.variable import Variable
+from bnspec.formats.networks.network_file import NetworkFile
+from bnspec.formats.networks.numbers import Numbers, rounded
+from bnspec.formats.networks.source import Source
+
+MAX_CELLS = 5 * MAX_TABLE_CELLS
+_EXACT = 1e-11
+"""A row this near one stays as it is, so that reading and writing a file again changes no digit."""
+
+
+@dataclass(frozen=True, slots=True)
+class Family:
+    """A variable with its parents in the file's order."""
+
+    child: int
+    parents: tuple[int, ...]
+    span: Span
+
+
+def not_discrete(name: str, kind: str, span: Span) -> BnspecError:
+    return error(
+        "not-discrete",
+        f"`{name}` is {kind}, so this is not a discrete Bayesian network",
+        span,
+        hint="remove it, or make it a discrete chance node, in the program that wrote the file",
+    )
+
+
+class Builder:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.variables: list[Variable] = []
+        self.index: dict[str, int] = {}
+        self.warnings: list[Diagnostic] = []
+        self._spans: list[Span] = []
+        self._codes: list[dict[str, int]] = []
+        self._edges: dict[Edge, Span] = {}
+        self._families: dict[int, Span] = {}
+        self._tables: dict[int, Floats] = {}
+        self._unread: dict[str, dict[str, Span]] = {}
+        self._cells = 0
+
+    def declare(self, variable: Variable, span: Span) -> int:
+        name = variable.name
+        if not name.strip():
+            raise error("bad-network", "a variable has no name", span)
+        if name in self.index:
+            raise error("repeated-variable", f"`{name}` is declared twice", self._spans[self.index[name]], span)
+        if variable.size > MAX_STATES:
+            raise error("too-many-states", f"`{name}` has {variable.size:,} states; the limit is {MAX_STATES:,}", span)
+        if "" in variable.states:
+            raise error("bad-network", f"a state of `{name}` has no name", span)
+        if len(set(variable.states)) < variable.size:
+            raise error("repeated-state", f"`{name}` has the state `{_repeated(variable.states)}` twice", span)
+        self.index[name] = len(self.variables)
+        self.variables.append(variable)
+        self._spans.append(span)
+        self._codes.append({state: code for code, state in enumerate(variable.states)})
+        return self.index[name]
+
+    def find(self, name: str, span: Span) -> int:
+        if name not in self.index:
+            raise error("unknown-variable", f"there is no variable `{name}`", span, hint=did_you_mean(name, self.index))
+        return self.index[name]
+
+    def node(self, name: str, span: Span) -> int:
+        """In a graph alone, a node is declared by its first mention."""
+        return self.index[name] if name in self.index else self.declare(Variable(name, ()), span)
+
+    def edge(self, parent: int, child: int, span: Span) -> None:
+        self._edges.setdefault((parent, child), span)
+
+    def family(self, name: str, parents: Sequence[str], span: Span) -> Family:
+        child = self.find(name, span)
+        if child in self._families:
+            raise error("bad-network", f"`{name}` has two tables", self._families[child], span)
+        if len(set(parents)) < len(parents):
+            raise error("bad-network", f"`{name}` has the parent `{_repeated(parents)}` twice", span)
+        self._families[child] = span
+        family = Family(child, tuple(self.find(parent, span) for parent in parents), span)
+        for parent in family.parents:
+            self.edge(parent, child, span)
+        return family
+
+    def shape(self, family: Family) -> tuple[int, int]:
+        """Call it before allocating a table: it refuses one past the limits."""
+        for v in (family.child, *family.parents):
+            if not self.variables[v].states:
+                raise error("bad-network", f"`{self.variables[v].name}` has no states", self._spans[v])
+        rows, states = table_shape(self.variables, family.child, family.parents, family.span)
+        if self._cells + rows * states > MAX_CELLS:
+            raise error("table-too-large", f"the tables hold more than {MAX_CELLS:,} cells, the limit", family.span)
+        return rows, states
+
+    def title(self, family: Family) -> str:
+        return f"the table of `{self.variables[family.child].name}`"
+
+    def given(self, family: Family, row: int) -> str:
+        """The words that tell a row from the others in a message."""
+        states = []
+        for parent in (self.variables[p] for p in reversed(family.parents)):
+            row, state = divmod(row, parent.size)
+            states.append(f"{parent.name}={parent.states[state]}")
+        return f" given {listing(reversed(states))}" if states else ""
+
+    def match_rows(
+        self, family: Family, keys: Sequence[Sequence[str]], place: Callable[[int], Span], *, rest: bool = False
+    ) -> Ints:
+        """For each row of the table, the key that names its parents' states. With `rest`, len(keys) if none does."""
+        chosen = np.full(self.shape(family)[0], len(keys))
+        codes = [self._codes[p] for p in family.parents]
+        for index, key in enumerate(keys):
+            if len(key) != len(codes):
+                message = f"a row of {self.title(family)} names {len(key)} states, for {len(codes)} parents"
+                raise error("bad-table", message, place(index))
+            row = 0
+            for parent, code, state in zip(family.parents, codes, key, strict=True):
+                if state not in code:
+                    message = f"`{self.variables[parent].name}` has no state `{state}`"
+                    raise error("unknown-state", message, place(index), hint=did_you_mean(state, code))
+                row = row * len(code) + code[state]
+            if chosen[row] < index:
+                message = f"{self.title(family)} has two rows{self.given(family, row)}"
+                raise error("bad-table", message, place(int(chosen[row])), place(index))
+            chosen[row] = index
+        if len(keys) < len(chosen) and not rest:
+            message = f"{self.title(family)} has no row{self.given(family, int(chosen.argmax()))}"
+            raise error("bad-table", message, family.span)
+        return chosen
+
+    def listed(self, family: Family, numbers: Numbers) -> None:
+        """A table in the commonest order: the child runs fastest, then the last parent."""
+        rows, states = self.shape(family)
+        table = numbers.values(rows * states, self.title(family)).reshape(rows, states)
+        self.table(family, table, lambda row: numbers.span(row * states))
+
+    def table(self, family: Family, table: Floats, place: Callable[[int], Span]) -> None:
+        """`place` finds a row in the file."""
+        name = self.variables[family.child].name
+        table = self.normalised(table, name, lambda row: (f"`{name}`{self.given(family, row)}", place(row)))
+        rising = tuple(sorted(family.parents))
+        if rising != family.parents:
+            table = reorder(table, self.variables, family.parents, rising)
+        self._cells += table.size
+        self._tables[family.child] = np.ascontiguousarray(table)
+
+    def normalised(self, table: Floats, name: str, describe: Callable[[int], tuple[str, Span]]) -> Floats:
+        """Rows that sum to one. Those that miss it by more than rounding are an error."""
+        if not (table.min() >= 0 and table.max() <= 1 + 1e-4):
+            row, state = np.argwhere(~((table >= 0) & (table <= 1 + 1e-4)))[0]
+            what, span = describe(int(row))
+            raise error("bad-table", f"{what} has the probability {table[row, state]:g}, outside 0 to 1", span)
+        sums = table.sum(axis=1, keepdims=True)
+        gaps = np.abs(sums - 1)
+        if (widest := gaps.max()) <= _EXACT:
+            return table
+        if widest > 1e-5:
+            fine = rounded(table)
+            row = gaps.argmax() if fine.all() else fine.argmin()
+            what, span = describe(int(row))
+            message = f"the probabilities of {what} sum to {sums[row, 0]:.6g}"
+            if not fine.all():
+                raise error("bad-table", f"{message}, not to 1", span)
+            self.warnings.append(warning("rows-scaled", f"{message}; the rounded rows of `{name}` were scaled", span))
+        return np.where(gaps > _EXACT, table / sums, table)
+
+    def unread(self, what: str, name: str, span: Span) -> None:
+        """Notes something in the file that a model has no place for."""
+        self._unread.setdefault(what, {}).setdefault(name, span)
+
+    def graph(self, name: str = "", description: str = "", open_edges: Iterable[Edge] = ()) -> NetworkFile:
+        """Ends a file that holds a graph alone. It may have a cycle, which matters only to some of its uses."""
+        if not self.variables:
+            raise error("bad-network", "the file has no variables", Span(str(self.source.path)))
+        unread = [
+            warning("left-out", f"left out {what}: {listing(names)}", next(iter(names.values())))
+            for what, names in self._unread.items()
+        ]
+        return NetworkFile(
+            name or self.source.stem,
+            tuple(self.variables),
+            from_edges(len(self.variables), self._edges),
+            tuple(self._tables.get(v) for v in range(len(self.variables))),
+            frozenset(open_edges),
+            description,
+            (*self.warnings, *unread),
+            tuple(self._spans),
+            self._edges,
+        )
+
+    def network(self, name: str = "", description: str = "", open_edges: Iterable[Edge] = ()) -> NetworkFile:
+        network = self.graph(name, description, open_edges)
+        if self._tables:
+            network.refuse_cycle()
+        return network
+
+
+def _repeated(names: Sequence[str]) -> str:
+    return Counter(names).most_common(1)[0][0]

@@ -1,0 +1,51 @@
+"""What a network file holds, which may be less than a model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from bnspec.core.arrays import Floats
+from bnspec.core.diagnostics import Diagnostic, Span, error, listing
+from bnspec.core.graph import Edge, Graph, find_cycle
+from bnspec.core.model import Model
+from bnspec.core.variable import Variable
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkFile:
+    name: str
+    variables: tuple[Variable, ...]
+    """They have no states in a file that holds a graph alone."""
+    graph: Graph
+    """Only a graph without tables can have a cycle."""
+    tables: tuple[Floats | None, ...]
+    open_edges: frozenset[Edge] = frozenset()
+    description: str = ""
+    warnings: tuple[Diagnostic, ...] = ()
+    spans: tuple[Span, ...] = ()
+    """Where the file declares each variable."""
+    edge_spans: Mapping[Edge, Span] = field(default_factory=dict)
+
+    @staticmethod
+    def of(model: Model) -> NetworkFile:
+        return NetworkFile(model.name, model.variables, model.graph, model.tables, model.open_edges, model.description)
+
+    def model(self) -> Model:
+        """Refuses a file that lacks a table."""
+        if lacking := [v for v, table in enumerate(self.tables) if table is None]:
+            raise error(
+                "no-tables",
+                f"the network has no table for {listing(self.variables[v].name for v in lacking)}",
+                *self.spans[lacking[0] : lacking[0] + 1],
+                hint="convert it to a spec (`.yaml`), then add data or tables",
+            )
+        tables = tuple(table for table in self.tables if table is not None)
+        return Model(self.name, self.variables, self.graph, tables, self.open_edges, self.description)
+
+    def refuse_cycle(self) -> None:
+        if cycle := find_cycle(self.graph):
+            names = [self.variables[parent].name for parent, _ in cycle]
+            shown = " -> ".join([*names[:20], *["..."] * (len(names) > 20), names[0]])
+            spans = (self.edge_spans[edge] for edge in cycle[:20] if edge in self.edge_spans)
+            raise error("cycle", f"the edges form a cycle: {shown}", *spans, hint="remove or reverse one of them")
