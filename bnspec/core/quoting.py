@@ -1,0 +1,35 @@
+"""Writes names and other text so that a spec reads them back as they were."""
+
+import re
+
+_BARE = re.compile(r"\w+([ .-]\w+)*")
+_KEYWORDS = frozenset(
+    {"increases", "decreases", "when", "if", "linked", "in", "independent", "of", "given"}
+    | {"edge", "path", "no", "and", "do", "abs"}
+)
+# Text that YAML takes for its own syntax, in a block or inside brackets.
+_SYNTAX = re.compile(r"""^(?:[\s!&*#|>'"%@`:]|-(?:\s|$)|---|\.\.\.|<<$)|[\s:]$|:\s|\s#""")
+_FLOW_SYNTAX = re.compile(r"[,?\[\]{}]")
+_ESCAPES = {"\n": r"\n", "\t": r"\t", '"': r"\"", "\\": r"\\"}
+
+
+def quote(name: str) -> str:
+    """A variable or state as a statement names it: bare where that is safe, else in backticks."""
+    if name == "no" or (_BARE.fullmatch(name) and _KEYWORDS.isdisjoint(re.findall(r"\w+", name))):
+        return name
+    return f"`{name.replace('`', '``')}`"
+
+
+def scalar(text: str, *, flow: bool = True) -> str:
+    """`text` as one line of YAML, quoted only where needed. Every scalar is read as text, so `no` and `1` stay bare.
+
+    With `flow=False` it will not stand inside `[...]` or `{...}`, so its commas need no quotes.
+    """
+    brackets = _FLOW_SYNTAX.search(text) if flow else _FLOW_SYNTAX.match(text)
+    if text and text.isprintable() and not brackets and not _SYNTAX.search(text):
+        return text
+    return '"' + "".join(_ESCAPES.get(c) or (c if c.isprintable() else _escape(ord(c))) for c in text) + '"'
+
+
+def _escape(point: int) -> str:
+    return f"\\u{point:04x}" if point <= 0xFFFF else f"\\U{point:08x}"
