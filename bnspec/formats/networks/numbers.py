@@ -71,6 +71,7 @@ def rounded(table: Floats) -> Bools:
     return found
 
 
-def decimal(value: float) -> str:
-    """Twelve significant digits, so that a difference in the last bits does not show."""
-    return f"{value + 0.0:.12g}"
+def decimal_rows(table: Floats, separator: str = " ") -> list[str]:
+    """Each row to twelve significant digits, so that a difference in the last bits does not show."""
+    template = separator.join(["%.12g"] * table.shape[1])
+    return [template % tuple(row) for row in (table + 0.0).tolist()]  # Adding zero turns -0 into 0.
