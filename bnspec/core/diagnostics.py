@@ -34,11 +34,12 @@ class Span:
         skip = max(0, self.column - _EXCERPT // 2) if len(self.text) > _EXCERPT else 0
         # Control characters from a file must not reach the terminal.
         excerpt = "".join(c if c.isprintable() else " " for c in self.text[skip : skip + _EXCERPT])
-        lines.append(f"{self.line:>2} | {excerpt}".rstrip())
+        gutter = f"{self.line or '':>2}"
+        lines.append(f"{gutter} | {excerpt}".rstrip())
         if self.column or self.label:
             start = max(0, self.column - 1 - skip)
             carets = "^" * max(1, min(self.length, len(excerpt) - start))
-            lines.append(f"{' ' * len(f'{self.line:>2}')} | {' ' * start}{carets} {self.label}".rstrip())
+            lines.append(f"{' ' * len(gutter)} | {' ' * start}{carets} {self.label}".rstrip())
         return "\n".join(lines)
 
 
@@ -59,6 +60,9 @@ class Diagnostic:
     message: str
     spans: tuple[Span, ...] = ()
     hint: str = ""
+
+    def at(self, *spans: Span) -> Diagnostic:
+        return replace(self, spans=(*spans, *self.spans))
 
     def __str__(self) -> str:
         lines = [f"{self.severity}[{self.code}]: {self.message}", *(span.render() for span in self.spans)]

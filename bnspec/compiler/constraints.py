@@ -1,0 +1,183 @@
+"""Lowers constraints to linear relations on the cells of one table."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from bnspec.compiler.context import Context
+from bnspec.compiler.events import Resolver
+from bnspec.compiler.rules import Structure
+from bnspec.core.diagnostics import BnspecError, Origin, Span, error, listing
+from bnspec.core.knowledge import Constraint, Relation, Term
+from bnspec.core.model import MAX_TABLE_CELLS
+from bnspec.spec import syntax
+from bnspec.spec.syntax import Abs, Sum
+
+_Side = Sum[syntax.Probability | syntax.Measure]
+_MOVE = "a constraint is on one variable's table; other statements go under `checks`"
+
+
+@dataclass
+class Lowered:
+    """A constraint whose strict relations still lack their margin."""
+
+    origin: Origin
+    child: int = -1
+    relations: list[tuple[Relation, bool]] = field(default_factory=list)
+    """Each with whether it is strict."""
+    parents: set[int] = field(default_factory=set)
+    """The edges into the child that it requires."""
+    closed: list[tuple[frozenset[int], syntax.Probability, Resolver]] = field(default_factory=list)
+    """The terms without `...`, each with the parents that it names."""
+    if_linked: int | None = None
+
+
+def lower_constraints(context: Context, structure: Structure) -> list[Lowered]:
+    found = []
+    for item, statement in context.parsed(context.spec.constraints, "statement"):
+        with context.trying():
+            resolver, lowered = Resolver(context.names, item.statement), Lowered(item.origin)
+            if isinstance(statement, syntax.Comparison):
+                _comparison(resolver, statement, lowered)
+            elif isinstance(statement, syntax.Influence):
+                _influence(resolver, statement, lowered)
+            else:
+                raise error("bad-constraint", "this is not a statement about a table", item.origin.span, hint=_MOVE)
+            structure.require(((parent, lowered.child) for parent in sorted(lowered.parents)), lowered.origin)
+            found.append(lowered)
+    return found
+
+
+def _influence(resolver: Resolver, statement: syntax.Influence, lowered: Lowered) -> None:
+    resolver.distinct((statement.cause, statement.effect, *(event.variable for event in statement.when)))
+    cause, effect = resolver.ordered(statement.cause), resolver.ordered(statement.effect)
+    when = resolver.assignment(statement.when)
+    steps, size = resolver.names.variables[cause].size - 1, resolver.names.variables[effect].size
+    if steps * size * size > MAX_TABLE_CELLS:
+        raise error("too-large", "these variables have too many states for an influence", lowered.origin.span)
+    lowered.child, lowered.if_linked = effect, cause if statement.if_linked else None
+    lowered.parents = {v for v, _ in when} | (set() if statement.if_linked else {cause})
+    sign = 1.0 if statement.rising else -1.0
+    for step, k in itertools.product(range(steps), range(1, size)):
+        below, above = (tuple(sorted((*when, (cause, state)))) for state in (step, step + 1))
+        tail = tuple(range(k, size))
+        lowered.relations.append((Relation((Term(sign, tail, below), Term(-sign, tail, above)), 0.0), False))
+
+
+def _comparison(resolver: Resolver, statement: syntax.Arithmetic, lowered: Lowered) -> None:
+    for (left, right), operator in zip(itertools.pairwise(statement.sides), statement.operators, strict=True):
+        gap = right.plus(left.times(-1)) if operator[0] == ">" else left.plus(right.times(-1))
+        if operator != "=":
+            gaps = _without_abs(gap, lowered)
+        elif any(isinstance(term, Abs) for _, term in gap.terms):
+            raise _not_convex(lowered)
+        else:
+            slack: _Side = Sum((), -statement.tolerance)
+            gaps = [gap.plus(slack), gap.times(-1).plus(slack)] if statement.tolerance else [gap]
+        for gap in gaps:
+            terms = tuple(_term(resolver, factor, term, lowered) for factor, term in gap.terms)
+            if not terms:
+                raise error("bad-constraint", "this compares two numbers", lowered.origin.span, hint="add a `P(...)`")
+            relation = Relation(terms, -gap.constant, operator == "=" and not statement.tolerance)
+            lowered.relations.append((relation, operator in "<>"))
+
+
+def _not_convex(lowered: Lowered) -> BnspecError:
+    hint = "`abs(...)` may only be bounded from above, as in `abs(...) <= 0.1`, and at most eight times a statement"
+    return error("not-linear", "this does not describe one convex region", lowered.origin.span, hint=hint)
+
+
+def _without_abs(gap: _Side, lowered: Lowered) -> list[_Side]:
+    """Sums that are all at most 0 exactly when `gap` is."""
+    plain = Sum(tuple(pair for pair in gap.terms if not isinstance(pair[1], Abs)), gap.constant)
+    choices = []
+    for factor, term in gap.terms:
+        if isinstance(term, Abs):
+            if factor < 0 or len(choices) == 8 or any(isinstance(inner, Abs) for _, inner in term.inside.terms):
+                raise _not_convex(lowered)
+            choices.append((term.inside.times(factor), term.inside.times(-factor)))
+    return [plain.plus(*signed) for signed in itertools.product(*choices)]
+
+
+def _term(resolver: Resolver, factor: float, term: object, lowered: Lowered) -> Term:
+    if not isinstance(term, syntax.Probability) or term.conditions.do or len(term.events) > 1:
+        raise error("bad-constraint", "this is not a cell of a table", lowered.origin.span, hint=_MOVE)
+    event, conditions = term.events[0], term.conditions
+    child, *parents = resolver.distinct(e.variable for e in (event, *conditions.given))
+    if lowered.child not in (-1, child):
+        message = (
+            f"this mixes the tables of {listing(resolver.names.variables[v].name for v in (lowered.child, child))}"
+        )
+        raise error("bad-constraint", message, resolver.span(event.variable), hint=_MOVE)
+    lowered.child = child
+    lowered.parents.update(parents)
+    if not conditions.others:
+        lowered.closed.append((frozenset(parents), term, resolver))
+    return Term(factor, resolver.states(event), resolver.assignment(conditions.given))
+
+
+def fix_parents(
+    context: Context, lowered: Lowered, known: Mapping[int, Origin], structure: Structure, *, isolated: bool
+) -> None:
+    """A term without `...` must name every known parent, and then fixes them.
+
+    `isolated` says that a structure step follows and that no edge of the spec touches the child.
+    """
+    child = context.name(lowered.child)
+    for named, term, resolver in lowered.closed:
+        omitted = [parent for parent in known if parent not in named]
+        if omitted or isolated:
+            span = resolver.text.span(term.start, term.end)
+            opened = f"{resolver.text[term.start : term.end - 1]}{', ' if named else ' | '}...)"
+            ways = f"write `{opened}` if it holds whatever they are, or move the line to `checks` if it is a query"
+            if not omitted:
+                message = f"this would fix the parents of `{child}`, which has no edge in `edges` or `required`"
+                raise error("omitted-parent", message, span, hint=f"state the edges to its parents, {ways}")
+            names = listing(map(context.name, omitted))
+            reasons: list[Span] = [
+                known[parent].span.saying(f"makes `{context.name(parent)}` a parent") for parent in omitted
+            ]
+            message = f"this leaves out {names}, among the parents of `{child}`"
+            raise error("omitted-parent", message, span, *reasons[:3], hint=f"name every parent, {ways}")
+        structure.fixed.setdefault(lowered.child, (named, lowered.origin))
+
+
+def finish(found: list[Lowered]) -> tuple[Constraint, ...]:
+    """Gives each strict inequality a margin far below the smallest probability stated for its table."""
+    scales: dict[int, float] = {}
+    for lowered in found:
+        for relation, _ in lowered.relations:
+            level = abs(relation.bound) / _weight(relation)
+            sizes = (size for size in (level, abs(1 - level)) if size > 1e-14)
+            scales[lowered.child] = min(scales.get(lowered.child, 1.0), *sizes)
+    constraints = []
+    for lowered in found:
+        margin = min(1e-6, 1e-4 * scales.get(lowered.child, 1.0))
+        relations = tuple(
+            replace(relation, bound=relation.bound - margin * _weight(relation)) if strict else relation
+            for relation, strict in lowered.relations
+        )
+        kind = _kind([relation for relation, _ in lowered.relations])
+        constraints.append(Constraint(lowered.child, relations, kind, lowered.origin, lowered.if_linked))
+    return tuple(constraints)
+
+
+def _weight(relation: Relation) -> float:
+    return max(abs(term.factor) for term in relation.terms) or 1.0
+
+
+def _kind(relations: list[Relation]) -> Literal["range", "intra-distribution", "cross-distribution", "linear"]:
+    if all(len(relation.terms) == 1 for relation in relations):
+        return "range"
+    pairs = [
+        r.terms for r in relations if len(r.terms) == 2 and r.terms[0].factor == -r.terms[1].factor and not r.bound
+    ]
+    if len(pairs) == len(relations):
+        if all(first.given == second.given for first, second in pairs):
+            return "intra-distribution"
+        if all(first.states == second.states for first, second in pairs):
+            return "cross-distribution"
+    return "linear"

@@ -1,0 +1,88 @@
+"""Matches a network file's variables, states and tables to the spec's, by name."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bnspec.compiler.context import Context
+from bnspec.core.arrays import Floats
+from bnspec.core.diagnostics import BnspecError, Origin, Span, error, warning
+from bnspec.core.graph import Edge, edges_of
+from bnspec.core.model import reorder
+from bnspec.core.variable import Variable, fold
+from bnspec.spec.text import Text
+
+
+@dataclass(frozen=True)
+class FileGraph:
+    covers: set[int]
+    edges: dict[Edge, Origin]
+    tables: dict[int, Floats]
+
+
+def read_graph(context: Context, file: Text, *, with_tables: bool) -> FileGraph:
+    from bnspec.formats import networks
+
+    path, span = context.path(file), file.span()
+    try:
+        network = networks.read(path)
+    except BnspecError as failure:
+        raise BnspecError(*(d if d.spans else d.at(span) for d in failure.diagnostics)) from None
+    context.inputs.append(path)
+    context.report(*network.warnings)
+    ours = _match_variables(context, network.variables, span)
+    edges = {
+        (ours[parent], ours[child]): Origin(f"{context.name(ours[parent])} -> {context.name(ours[child])}", span)
+        for parent, child in edges_of(network.graph)
+    }
+    tables = {}
+    if with_tables and any(table is not None for table in network.tables):
+        orders = [_match_states(context, ours[v], variable, span) for v, variable in enumerate(network.variables)]
+        for v, (parents, table) in enumerate(zip(network.graph, network.tables, strict=True)):
+            if table is not None and all(orders[u] for u in (*parents, v)):
+                rows = np.zeros(1, np.int64)
+                for parent in parents:
+                    rows = (rows[:, None] * len(orders[parent]) + orders[parent]).ravel()
+                family = [ours[parent] for parent in parents]
+                tables[ours[v]] = reorder(table[rows][:, orders[v]], context.variables, family, sorted(family))
+    return FileGraph(set(ours), edges, tables)
+
+
+def _loose(name: str) -> str:
+    """Formats that allow only identifiers spell `Road class` as `Road_class`."""
+    return re.sub(r"[\s_.-]+", "_", fold(name))
+
+
+def _match_variables(context: Context, theirs: Sequence[Variable], span: Span) -> list[int]:
+    by_loose: dict[str, list[int]] = {}
+    for v, variable in enumerate(context.variables):
+        by_loose.setdefault(_loose(variable.name), []).append(v)
+    ours: dict[int, None] = {}
+    for variable in theirs:
+        near = by_loose.get(_loose(variable.name)) or by_loose.get(_loose(variable.label), [])
+        exact = variable.name in context.names.index or len(near) != 1
+        with context.trying():
+            v = context.names.variable(variable.name, span) if exact else near[0]
+            if v in ours:
+                message = f"two variables of this file match `{context.name(v)}`"
+                raise error("repeated-variable", message, span, hint="rename one of them")
+            ours[v] = None
+    if len(ours) < len(theirs):
+        raise BnspecError
+    return list(ours)
+
+
+def _match_states(context: Context, v: int, theirs: Variable, span: Span) -> list[int]:
+    """The file's index of each of our states, or [] if the states differ."""
+    ours = context.variables[v]
+    by_loose = {_loose(state): code for code, state in enumerate(ours.states)}
+    codes = [by_loose.get(_loose(state)) if ours.code(state) is None else ours.code(state) for state in theirs.states]
+    if len(codes) == ours.size and set(codes) == set(range(ours.size)):
+        return [codes.index(code) for code in range(ours.size)]
+    message = f"this file gives `{ours.name}` other states, so its tables that involve `{ours.name}` are not used"
+    context.report(warning("tables-left-out", message, span, hint=f"its states are {', '.join(theirs.states[:8])}"))
+    return []

@@ -1,0 +1,96 @@
+"""Lowers the declared variables."""
+
+from __future__ import annotations
+
+import itertools
+
+from bnspec.compiler.context import Context
+from bnspec.compiler.ordering import runs_downwards
+from bnspec.core.diagnostics import error
+from bnspec.core.model import MAX_STATES
+from bnspec.core.variable import DEFAULT_MISSING, Variable, fold
+from bnspec.spec.models import VariableSpec
+from bnspec.spec.text import Text
+
+MAX_VARIABLES = 20_000
+
+
+def file_markers(context: Context) -> tuple[str, ...]:
+    data = context.spec.data
+    return DEFAULT_MISSING if data is None or data.missing is None else tuple(map(str, data.missing))
+
+
+def declare(context: Context, has_data: bool) -> list[Variable]:
+    """The variables that are declared without a mistake. Those without states get them from the data."""
+    if len(context.spec.variables) > MAX_VARIABLES:
+        message = f"a spec may have at most {MAX_VARIABLES:,} variables"
+        raise error("too-large", message, context.document.span("variables"))
+    variables = []
+    for name, spec in context.spec.variables.items():
+        if context.document.intact("variables", name):
+            with context.trying():
+                _check_keys(name, spec, has_data)
+                variables.append(_variable(name, spec, file_markers(context)))
+    return variables
+
+
+def _check_keys(name: Text, spec: VariableSpec, has_data: bool) -> None:
+    problem = hint = ""
+    if not name.strip() or not name.isprintable():
+        problem, hint = "is not a usable name", "name it with one line of text"
+    elif spec.cuts is not None and spec.bins is not None:
+        problem, hint = "has both `cuts` and `bins`", "keep one"
+    elif spec.cuts is not None and (not spec.cuts or any(a >= b for a, b in itertools.pairwise(spec.cuts))):
+        problem, hint = "needs cuts that rise", "list each inner cut point once, lowest first"
+    elif spec.hidden and (spec.column or spec.cuts or spec.bins or spec.missing):
+        problem, hint = "is hidden, so it has no column to read", "remove `column`, `cuts`, `bins` and `missing`"
+    elif spec.bins and not has_data:
+        problem, hint = "has `bins`, but there are no data to find them in", "give `cuts`, or add `data`"
+    elif not (spec.states or spec.cuts or spec.bins):
+        if spec.states is not None or spec.hidden or not has_data or spec.ordered:
+            problem, hint = "needs its states", f"list them, lowest first, as in `{name}: [no, yes]`"
+    elif spec.states and len(spec.states) > MAX_STATES:
+        problem, hint = f"has more than {MAX_STATES:,} states", "merge some of them"
+    elif spec.states and (count := len(spec.cuts) + 1 if spec.cuts else spec.bins) and count != len(spec.states):
+        problem, hint = f"is cut into {count} parts but has {len(spec.states)} states", "name each part, lowest first"
+    if problem:
+        raise error("bad-variable", f"`{name}` {problem}", name.span(), hint=hint)
+
+
+def _variable(name: Text, spec: VariableSpec, markers: tuple[str, ...]) -> Variable:
+    spellings = spec.states if isinstance(spec.states, dict) else {}
+    _check_spellings(name, spec)
+    parts = len(spec.cuts) + 1 if spec.cuts else spec.bins or 0
+    states = tuple(map(str, spec.states or (f"bin{k + 1}" for k in range(parts))))
+    plainly_ordered = bool(parts) or (bool(states) and not runs_downwards(states))
+    return Variable(
+        name=str(name),
+        states=states,
+        ordered=plainly_ordered if spec.ordered is None else spec.ordered,
+        spellings=tuple(tuple(map(str, texts)) for texts in spellings.values()) if any(spellings.values()) else (),
+        cuts=tuple(spec.cuts or ()),
+        missing=tuple(dict.fromkeys((*markers, *map(str, spec.missing)))),
+        column=str(spec.column or "") if spec.column != name else "",
+        hidden=spec.hidden,
+        label=str(spec.label or ""),
+        description=str(spec.description or ""),
+        position=spec.position,
+    )
+
+
+def _check_spellings(name: Text, spec: VariableSpec) -> None:
+    """No text may stand for two states, or for a state and for a missing cell."""
+    owners: dict[str, tuple[int, Text]] = {}
+    markers = {fold(marker): marker for marker in spec.missing}
+    for code, state in enumerate(spec.states or ()):
+        if len(state) > 1 and "," in state and len(spec.states or ()) == 1 and not isinstance(spec.states, dict):
+            message = f"`{name}` would have the one state `{state}`"
+            raise error("bad-variable", message, state.span(), hint=f"put the states in brackets: [{state}]")
+        for text in (state, *(spec.states[state] if isinstance(spec.states, dict) else ())):
+            owner, first = owners.setdefault(text, (code, text))
+            if owner != code:
+                spans = text.span(), first.span().saying("first here")
+                raise error("repeated-state", f"`{text}` stands for two states of `{name}`", *spans, hint="keep one")
+            if fold(text) in markers:
+                message = f"`{text}` is both a state of `{name}` and its marker of a missing cell"
+                raise error("repeated-state", message, markers[fold(text)].span(), text.span(), hint="keep one")

@@ -1,0 +1,218 @@
+"""Parses the statements of a spec: edges, constraints, checks, queries and the keys of table rows."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+import re
+from collections.abc import Sequence
+from importlib.resources import files
+from typing import Any, Literal, overload
+
+from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken, v_args
+
+from bnspec.core.diagnostics import BnspecError, error
+from bnspec.spec import syntax
+from bnspec.spec.slips import comma_slip
+from bnspec.spec.syntax import Abs, Conditions, Event, Sum, Word
+from bnspec.spec.text import Text
+
+MAX_LENGTH = 100_000
+MAX_BRACKETS = 32
+Start = Literal["edges", "statement", "probability", "conditions"]
+
+_SYMBOLS = {"≤": "<=", "≥": ">=", "≠": "!=", "==": "="}
+_SETTING = re.compile(r"(`(?:[^`]|``)++`|[^=]*?)\s*==?\s*(.*)", re.DOTALL)
+_EXAMPLES = {
+    "edges": "write edges as in `A -> B` or `A, B -> C`",
+    "statement": "write it as in `P(C=c | A=a) <= 0.3` or `A increases C`",
+    "probability": "write it as in `P(C | A=a)` or `P(C=c | do(A=a))`",
+    "conditions": "write it as in `A=a, B=b`",
+}
+_WANTED = {
+    "a name": {"NAME", "OBJECT", "SETTING"},
+    "a number": {"NUMBER"},
+    "`P(`": {"P"},
+    "`->`": {"_ARROW"},
+    "a comparison": {"COMPARE"},
+    "`)`": {"CLOSE"},
+    "`}`": {"RBRACE"},
+    "`,`": {"COMMA"},
+    "`=`": {"EQUAL", "RELATE"},
+}
+
+
+def _word(text: str, start: int) -> Word:
+    return Word(text[1:-1].replace("``", "`") if text[0] == "`" else str(text), start, start + len(text))
+
+
+@v_args(inline=True)
+class _Build(Transformer[Token, Any]):
+    """One method for each rule of the grammar."""
+
+    def word(self, token: Token) -> Word:
+        return _word(token, token.start_pos or 0)
+
+    def star(self, token: Token) -> Word:
+        return self.word(token)._replace(text="")
+
+    def names(self, *tokens: Token) -> tuple[Word, ...]:
+        return tuple(map(self.word, tokens))
+
+    def group(self, *items: Any) -> tuple[Any, ...]:
+        return items
+
+    events = group
+
+    def edges(self, negation: Token | None, *groups: tuple[Word, ...]) -> syntax.Edges:
+        return syntax.Edges(negation is None, groups)
+
+    def statement(self, inner: Any, *_: Token) -> Any:
+        return inner
+
+    bracket = statement
+
+    def comparison(self, *parts: Any) -> syntax.Arithmetic:
+        *chain, tolerance = parts
+        operators = tuple(_SYMBOLS.get(token, str(token)) for token in chain[1::2])
+        if tolerance and (tolerance.terms or tolerance.constant < 0 or "=" not in operators):
+            raise ArithmeticError("`+-` takes a plain number, and goes with `=`")
+        numbers = [n for side in chain[::2] for n in (side.constant, *(factor for factor, _ in side.terms))]
+        if not all(abs(n) < 1e15 for n in numbers):
+            raise ArithmeticError("a number here is too large")
+        return syntax.Comparison(tuple(chain[::2]), operators, tolerance.constant if tolerance else 0.0)
+
+    def signed(self, sign: Token, value: Sum[Any]) -> Sum[Any]:
+        return value.times(-1) if sign == "-" else value
+
+    def add(self, left: Sum[Any], sign: Token, right: Sum[Any]) -> Sum[Any]:
+        return left.plus(self.signed(sign, right))
+
+    def multiply(self, left: Sum[Any], right: Sum[Any]) -> Sum[Any]:
+        if left.terms and right.terms:
+            raise ArithmeticError("a statement is linear: it can multiply only by a number")
+        return left.times(right.constant) if left.terms else right.times(left.constant)
+
+    def divide(self, left: Sum[Any], right: Sum[Any]) -> Sum[Any]:
+        if right.terms or not right.constant:
+            raise ArithmeticError("a statement is linear: it can divide only by a number other than 0")
+        return left.times(1 / right.constant)
+
+    def number(self, token: Token) -> Sum[Any]:
+        value = float(token[:-1]) / 100 if token.endswith("%") else float(token)
+        if not math.isfinite(value):
+            raise ArithmeticError("a number here is too large")
+        return Sum((), value)
+
+    def term(self, quantity: Any) -> Sum[Any]:
+        return Sum(((1.0, quantity),))
+
+    def absolute(self, inside: Sum[Any], _: Token) -> Abs[Any]:
+        return Abs(inside)
+
+    def measure(self, name: Token, target: Token | None, given: Any, close: Token | None) -> syntax.Measure:
+        word = None if target is None else self.word(target)
+        return syntax.Measure(name.lower(), word, given, name.start_pos or 0, (close or name).end_pos or 0)
+
+    def probability(self, start: Token, events: Any, conditions: Conditions | None, end: Token) -> syntax.Probability:
+        return syntax.Probability(events, conditions or Conditions(), start.start_pos or 0, end.end_pos or 0)
+
+    def conditions(self, *parts: Event | Conditions) -> Conditions:
+        special = [part for part in parts if isinstance(part, Conditions)]
+        do = tuple(event for part in special for event in part.do)
+        return Conditions(tuple(p for p in parts if isinstance(p, Event)), do, any(p.others for p in special))
+
+    def others(self) -> Conditions:
+        return Conditions(others=True)
+
+    def do(self, events: tuple[Event, ...], _: Token) -> Conditions:
+        return Conditions(do=events)
+
+    def setting(self, token: Token) -> Event:
+        parts, start = _SETTING.match(token), token.start_pos or 0
+        assert parts
+        return Event(_word(parts[1], start), "=", (_word(parts[2], start + parts.start(2)),))
+
+    def event(self, name: Token, operator: str = "", *state: Token) -> Event:
+        return Event(self.word(name), _SYMBOLS.get(operator, str(operator)), self.names(*state))
+
+    def among(self, name: Token, states: tuple[Word, ...]) -> Event:
+        return Event(self.word(name), "in", states)
+
+    def influence(self, cause: Token, verb: Token, effect: Token, when: Any, linked: Token | None) -> syntax.Influence:
+        rising = verb.lower() == "increases"
+        return syntax.Influence(self.word(cause), rising, self.word(effect), when or (), linked is not None)
+
+    def when(self, *tokens: Token) -> tuple[Event, ...]:
+        return tuple(self.event(name, "=", state) for name, state in zip(tokens[::2], tokens[1::2], strict=True))
+
+    def independence(self, first: Token, second: Token, given: tuple[Word, ...] | None) -> syntax.Independence:
+        return syntax.Independence(self.word(first), self.word(second), given or ())
+
+    def link(self, kind: Token, start: Token, end: Token) -> syntax.Link:
+        words = kind.lower().split()
+        return syntax.Link(words[-1] == "edge", words[0] != "no", self.word(start), self.word(end))
+
+    def no_rejected(self) -> syntax.NoRejected:
+        return syntax.NoRejected()
+
+
+@functools.cache
+def _parser() -> Lark:
+    grammar = files("bnspec.spec").joinpath("statements.lark").read_text("utf-8")
+    return Lark(grammar, parser="lalr", start=list(_EXAMPLES), transformer=_Build())
+
+
+@overload
+def parse(text: Text, start: Literal["edges"]) -> syntax.Edges: ...
+@overload
+def parse(text: Text, start: Literal["statement"]) -> syntax.Statement: ...
+@overload
+def parse(text: Text, start: Literal["probability"]) -> syntax.Probability: ...
+@overload
+def parse(text: Text, start: Literal["conditions"]) -> Conditions: ...
+def parse(text: Text, start: Start) -> Any:
+    if len(text) > MAX_LENGTH:
+        raise error("too-large", f"a statement may have at most {MAX_LENGTH:,} characters", text.span(0, 1))
+    if text.count("(") > MAX_BRACKETS and _depth(text) > MAX_BRACKETS:
+        raise error("too-deep", f"brackets may be nested {MAX_BRACKETS} deep at most", text.span(0, 1))
+    try:
+        return _parser().parse(str(text), start)
+    except ArithmeticError as failure:
+        raise error("not-linear", str(failure), text.span(), hint=_EXAMPLES[start]) from None
+    except UnexpectedInput as failure:
+        raise _syntax_error(text, start, failure) from None
+
+
+def _depth(text: str) -> int:
+    return max(itertools.accumulate((c == "(") - (c == ")") for c in text))
+
+
+def _syntax_error(text: Text, start: Start, failure: UnexpectedInput) -> BnspecError:
+    ended = isinstance(failure, UnexpectedToken) and failure.token.type == "$END"
+    place = len(text) if ended else failure.pos_in_stream or 0
+    # The parser's own list is of what any such place allows. Trying each token tells what this one does.
+    allowed = failure.interactive_parser.accepts() if failure.interactive_parser else set()
+    wanted = " or ".join(name for name, tokens in _WANTED.items() if tokens & allowed)
+    hint = _EXAMPLES[start]
+    if re.search(r"[0-9],[0-9]", text[max(0, place - 1) : place + 2]):
+        hint = "write numbers with a decimal point"
+    elif not ended and ("NAME" in allowed or text[place] not in "(),|<>="):
+        hint += "; a name with punctuation goes in backticks, as in Income=`>50K`"
+    message = "this statement ends too soon" if ended else "cannot read this statement"
+    return error("syntax", message, text.span(place, place + 1).saying(wanted and f"expected {wanted}"), hint=hint)
+
+
+def split_at_commas(texts: Sequence[Text], place: int, start: Start) -> tuple[range, BnspecError] | None:
+    """For an item that does not parse: the neighbours in `[...]` with which it is one statement, if there are any."""
+    for count in range(2, 12):
+        for first in range(max(0, place - count + 1), min(place, len(texts) - count) + 1):
+            pieces = texts[first : first + count]
+            if all(piece.in_brackets for piece in pieces):
+                try:
+                    _parser().parse(", ".join(pieces), start)
+                except (UnexpectedInput, ArithmeticError):
+                    continue
+                return range(first, first + count), comma_slip(pieces[0], pieces[-1])
+    return None
