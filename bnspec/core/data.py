@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from bnspec.core.arrays import Codes, Ints
+from bnspec.core.distinct import Whole, distinct
 from bnspec.core.variable import Variable
 
 
 def code_type(variables: Sequence[Variable]) -> type[np.uint8] | type[np.uint16]:
     return np.uint8 if all(variable.size <= 255 for variable in variables) else np.uint16
+
+
+def stacked(columns: Iterable[Whole], variables: Sequence[Variable], rows: int) -> Codes:
+    """The next column for each variable, in the layout of `Data.codes`."""
+    codes: Codes = np.empty((len(variables), rows), code_type(variables))
+    for row, column in zip(codes, columns, strict=False):
+        row[:] = column
+    return codes
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,12 +38,8 @@ class Data:
     @staticmethod
     def of(variables: Sequence[Variable], codes: Codes | Ints, weights: Ints | None = None) -> Data:
         """Data from rows in any order, laid out as `codes` is."""
-        weights = np.ones(codes.shape[1], np.int64) if weights is None else weights
-        order = np.lexsort(codes[::-1])
-        order = order[weights[order] > 0]
-        rows = codes[:, order].astype(code_type(variables))
-        starts = np.flatnonzero(np.r_[True, (rows[:, 1:] != rows[:, :-1]).any(axis=0)][: len(order)])
-        return Data(tuple(variables), np.ascontiguousarray(rows[:, starts]), np.add.reduceat(weights[order], starts))
+        columns, weights = distinct(codes, weights)
+        return Data(tuple(variables), stacked(columns, variables, len(weights)), weights)
 
     @cached_property
     def sizes(self) -> Ints:

@@ -5,13 +5,16 @@ from __future__ import annotations
 import re
 import unicodedata
 from bisect import bisect_right
-from collections.abc import Hashable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
+from typing import TypeVar
 
+Key = TypeVar("Key")
 DEFAULT_MISSING = ("", "?", "NA", "N/A", "NaN")
 _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
 
 
 def number(text: str) -> Decimal | None:
@@ -20,15 +23,22 @@ def number(text: str) -> Decimal | None:
     return Decimal(text) if _NUMBER.fullmatch(text) else None
 
 
+def tidy(text: str) -> str:
+    """`text` without stray spaces, and with its accents in one form."""
+    return " ".join((text if text.isascii() else unicodedata.normalize("NFC", text).translate(_INVISIBLE)).split())
+
+
 def fold(text: str) -> str:
-    """`text` without its letter case and outer spaces."""
-    return unicodedata.normalize("NFC", text).strip().casefold()
+    """`text` without its letter case and stray spaces."""
+    return tidy(text).casefold()
 
 
-def _keys(text: str) -> tuple[Hashable, ...]:
-    """What a text is looked up by, from strict to lenient."""
-    value = number(text)
-    return (("exact", text), ("folded", fold(text)), *(() if value is None else (value,)))
+def _lookup(pairs: Iterable[tuple[Key, int]]) -> dict[Key, int | None]:
+    """Codes by key. A key that two states share names neither."""
+    codes: dict[Key, int | None] = {}
+    for key, code in pairs:
+        codes[key] = code if codes.get(key, code) == code else None
+    return codes
 
 
 @dataclass(frozen=True)
@@ -55,24 +65,37 @@ class Variable:
         return len(self.states)
 
     @cached_property
-    def _codes(self) -> dict[Hashable, set[int]]:
-        codes: dict[Hashable, set[int]] = {}
-        for code, state in enumerate(self.states):
-            for text in (state, *(self.spellings[code] if self.spellings else ())):
-                for key in _keys(text):
-                    codes.setdefault(key, set()).add(code)
-        for marker in self.missing:
-            if ("folded", fold(marker)) not in codes:
-                for key in _keys(marker):
-                    codes.setdefault(key, {self.size})
-        return codes
+    def _texts(self) -> list[tuple[str, int]]:
+        spellings = self.spellings or [()] * self.size
+        return [(text, code) for code, state in enumerate(self.states) for text in (state, *spellings[code])]
+
+    @cached_property
+    def _exact(self) -> dict[str, int | None]:
+        return _lookup(self._texts)
+
+    @cached_property
+    def _folded(self) -> dict[str, int | None]:
+        return dict.fromkeys(map(fold, self.missing), self.size) | _lookup((fold(t), code) for t, code in self._texts)
+
+    @cached_property
+    def _markers(self) -> set[Decimal | None]:
+        return {number(marker) for marker in self.missing if self._folded[fold(marker)] == self.size}
+
+    @cached_property
+    def _numbers(self) -> dict[Decimal | None, int | None]:
+        return dict.fromkeys(self._markers, self.size) | _lookup((number(text), code) for text, code in self._texts)
+
+    def named(self, text: str) -> int | None:
+        """As `code`, but without reading `text` as a number."""
+        for form in (text, text.strip()):
+            if form in self._exact:
+                return self._exact[form]
+        return self._folded.get(fold(text))
 
     def code(self, text: str) -> int | None:
         """The index of the state that a cell names, `size` for a missing cell, and None for anything else."""
-        value = number(text) if self.cuts else None
-        if value is not None and self._codes.get(value) != {self.size}:
-            return bisect_right(self.cuts, float(value))
-        for key in _keys(text):
-            if found := self._codes.get(key):
-                return next(iter(found)) if len(found) == 1 else None
-        return None
+        value = number(text)
+        if value is not None and self.cuts:
+            return self.size if value in self._markers else bisect_right(self.cuts, float(value))
+        code = self.named(text)
+        return self._numbers.get(value) if code is None and value is not None else code

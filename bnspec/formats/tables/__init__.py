@@ -1,0 +1,1 @@
+"""Tables of cases, in and out: delimited text, workbooks, Parquet and DataFrames."""

@@ -1,0 +1,197 @@
+"""Turns a column's cells into codes, numbers or counts, and reports those that it cannot."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+
+from bnspec.core.arrays import Bools, Codes, Floats, Ints
+from bnspec.core.cases import binned
+from bnspec.core.data import code_type
+from bnspec.core.diagnostics import BnspecError, Diagnostic, Span, did_you_mean, error, listing
+from bnspec.core.variable import Variable, number
+from bnspec.formats.tables.numbers import Marks, in_doubt, plain
+from bnspec.formats.tables.table import Batch, Column, Table, to_numpy
+
+MOST_FAULTS = 20
+_MOST_IN_COLUMN = 3
+MOST_WEIGHT = 10**12
+_FEW = 256
+
+
+class Faults:
+    """Gathers errors, each once, so that a user sees many at a time."""
+
+    def __init__(self) -> None:
+        self._found: dict[str, Diagnostic] = {}
+
+    def add(self, *diagnostics: Diagnostic) -> None:
+        for diagnostic in diagnostics:
+            self._found.setdefault(diagnostic.message, diagnostic)
+
+    @contextmanager
+    def gathering(self) -> Iterator[None]:
+        try:
+            yield
+        except BnspecError as failure:
+            self._found |= {f"{len(self._found)} {d}": d for d in failure.diagnostics}
+
+    def check(self) -> None:
+        if self._found:
+            raise BnspecError(*islice(self._found.values(), MOST_FAULTS))
+
+
+@dataclass(frozen=True)
+class Cells:
+    """One column of one batch."""
+
+    table: Table
+    batch: Batch
+    c: int
+
+    @property
+    def column(self) -> Column:
+        return self.batch.columns[self.c]
+
+    @property
+    def name(self) -> str:
+        return self.table.names[self.c]
+
+    def plain(self, text: str) -> str | None:
+        """The number in a cell. The file is searched for its decimal mark only when that matters."""
+        return plain(text, self.table.marks(self.c) if in_doubt(text, Marks.UNKNOWN) else Marks.PLAIN)
+
+    def in_doubt(self, text: str) -> bool:
+        return in_doubt(text, Marks.UNKNOWN) and in_doubt(text, self.table.marks(self.c))
+
+    def first(self, i: int) -> Span:
+        """Where the column's `i`th value first appears."""
+        return self.batch.place(int((self.column.indices == i).argmax()), self.c)
+
+    def refuse(self, bad: Bools, complain: Callable[[str, Span], BnspecError]) -> None:
+        """Raises for the first rows that use the `bad` ones among the column's values, if any row does."""
+        if not bad.any():
+            return
+        rows = np.flatnonzero(bad.take(self.column.indices))
+        firsts = np.sort(rows[np.unique(self.column.indices[rows], return_index=True)[1]])
+        faults: list[Diagnostic] = []
+        for row in firsts[:_MOST_IN_COLUMN].tolist():
+            text, span = self.column.values[self.column.indices[row]].as_py() or "", self.batch.place(row, self.c)
+            faults += (doubt(text, self.name, span) if self.in_doubt(text) else complain(text, span)).diagnostics
+        if faults:
+            raise BnspecError(*faults)
+
+
+def doubt(text: str, name: str, span: Span) -> BnspecError:
+    text = text.strip()
+    return error(
+        "ambiguous-number",
+        f"`{text}` in column `{name}` may be {text.replace(',', '.')} or {text.replace(',', '').replace('.', '')}",
+        span,
+        hint='say which mark is the decimal one, with `decimal: "."` or `decimal: ","` under `data`',
+    )
+
+
+def shown(text: str) -> str:
+    """A cell for a message."""
+    text = "".join(c if c.isprintable() else " " for c in text[:61])
+    return f"`{text[:60]}{'...' * (len(text) > 60)}`" if text.strip() else "an empty cell"
+
+
+def codes(cells: Cells, variable: Variable) -> Codes:
+    """The codes of a variable whose states, and cuts if it has any, are known."""
+    if variable.cuts:
+        values = _plain_numbers(cells, variable)
+        table = binned(values, variable)
+        others = np.flatnonzero(np.isnan(values))
+        table[others] = [_code(cells, variable, cells.column.values[i].as_py()) for i in others.tolist()]
+    else:
+        table = np.array([_code(cells, variable, text) for text in cells.column.texts], np.int64)
+
+    def complain(text: str, span: Span) -> BnspecError:
+        if variable.cuts:
+            return _not_a_number(text, cells.name, span)
+        known = [*variable.states, *(spelling for spellings in variable.spellings for spelling in spellings)]
+        return error(
+            "unknown-value",
+            f"{shown(text)} in column `{cells.name}` is not a state of `{variable.name}`",
+            span.saying(did_you_mean(text.strip(), known)),
+            hint=f"its states are {listing(variable.states)}; list a marker of unknown values under `missing`",
+        )
+
+    cells.refuse(table < 0, complain)
+    return table.astype(code_type([variable])).take(cells.column.indices)
+
+
+def _code(cells: Cells, variable: Variable, text: str | None) -> int:
+    """-1 for a cell that names no state."""
+    if text is None:
+        return variable.size
+    code = None if variable.cuts and number(text) is not None else variable.named(text)
+    if code is None and (spelled := cells.plain(text)) is not None:
+        code = variable.code(spelled)
+    return -1 if code is None else code
+
+
+def numbers(cells: Cells, variable: Variable) -> Floats:
+    """The values of a variable that is yet to be cut, NaN where they are missing."""
+    values = _plain_numbers(cells, variable)
+    markers = Variable(variable.name, (), missing=variable.missing)
+    for i in np.flatnonzero(np.isnan(values)).tolist():
+        text = cells.column.values[i].as_py()
+        if _code(cells, markers, text) < 0:
+            values[i] = float(cells.plain(text) or math.inf)
+    cells.refuse(np.isinf(values), lambda text, span: _not_a_number(text, cells.name, span))
+    return values.take(cells.column.indices)
+
+
+def _plain_numbers(cells: Cells, variable: Variable) -> Floats:
+    """The column's values that are surely numbers and no markers, in bulk. The rest, NaN here, need a closer look."""
+    texts = cells.column.values
+    if len(texts) <= _FEW:
+        return np.full(len(texts), np.nan)
+    import pyarrow.compute as pc
+
+    texts, marks = pc.utf8_trim_whitespace(texts), cells.table.marks(cells.c)
+    mark = "," if marks is Marks.COMMA else "."
+    sure = pc.match_substring_regex(texts, rf"^-?\d+([{mark}]\d+)?([eE][+-]?\d\d?)?$")
+    if marks is Marks.UNKNOWN:
+        sure = pc.and_not(sure, pc.match_substring_regex(texts, r"\.\d\d\d$"))
+    texts = pc.if_else(sure, pc.replace_substring(texts, ",", ".") if mark == "," else texts, pa.nulls(len(texts)))
+    values = to_numpy(texts.cast(pa.float64()), np.float64)
+    markers = [float(value) for value in map(number, variable.missing) if value is not None]
+    known = to_numpy(texts.is_valid().cast(pa.uint8()), np.bool_) & np.isfinite(values) & ~np.isin(values, markers)
+    return np.where(known, values, np.nan)
+
+
+def _not_a_number(text: str, name: str, span: Span) -> BnspecError:
+    return error(
+        "not-a-number",
+        f"{shown(text)} in column `{name}` is not a number",
+        span,
+        hint="a column with `cuts` or `bins` holds bare numbers; list a marker of unknown values under `missing`",
+    )
+
+
+def counts(cells: Cells) -> Ints:
+    """The weights of the rows."""
+    values = _plain_numbers(cells, Variable("", ()))
+    for i in np.flatnonzero(np.isnan(values)).tolist():
+        values[i] = float(cells.plain(cells.column.values[i].as_py() or "") or -1)
+    bad = (values < 0) | (values > MOST_WEIGHT) | (values != np.floor(values))
+    cells.refuse(
+        bad,
+        lambda text, span: error(
+            "bad-weight",
+            f"{shown(text)} in column `{cells.name}` is not a count of cases",
+            span,
+            hint=f"a weight is a whole number from 0 to {MOST_WEIGHT:,}",
+        ),
+    )
+    return np.where(bad, 0, values).astype(np.int64).take(cells.column.indices)

@@ -1,0 +1,227 @@
+"""CSV and TSV. pyarrow parses regular blocks; the csv module parses the others, and finds lines for messages."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from bnspec.core.diagnostics import BnspecError, Diagnostic, Span, error
+from bnspec.formats.tables.blocks import Block, blocks, cell_pattern, open_quote, pieces
+from bnspec.formats.tables.header import cases_only, find_header, header_names, rows_of
+from bnspec.formats.tables.numbers import Marks, shown_marks
+from bnspec.formats.tables.source import Source
+from bnspec.formats.tables.table import Batch, Column, Part, Table, to_numpy
+
+_SAMPLE_ROWS = 200
+_MOST_RAGGED = 5
+_TEXT = pa.dictionary(pa.int32(), pa.string())
+
+
+@dataclass(frozen=True)
+class _Row:
+    line: int
+    last_line: int
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class _Layout:
+    file: str
+    separator: str
+    names: tuple[str, ...]
+    """Padded to the usual length of a row, which may end in separators."""
+    header_width: int
+
+
+def open_delimited(path: Path, source: Source, wanted: Collection[str]) -> Table:
+    head = next(pieces(path, source), b"").decode()
+    announced = re.match(r'"?sep=([^\w\r\n"])"?\r?\n', head, re.ASCII)
+    if announced:
+        head = "\n" + head[announced.end() :]
+    separator = _checked(source.separator or (announced and announced[1]) or _separator(head, path, wanted), source)
+    rows = list(islice(_rows(head, separator, str(path)), _SAMPLE_ROWS))
+    r = find_header([row.cells for row in rows], wanted)
+    if r is None:
+        raise error("no-rows", f"`{path}` is empty", *source.spans)
+    header = rows[r]
+    names = header_names(header.cells, _usual_width(rows[r + 1 :]))
+    layout = _Layout(str(path), separator, names, len(header.cells))
+
+    def parts(columns: Sequence[int]) -> Iterator[Part]:
+        for block in blocks(path, source, separator, header.last_line):
+            yield partial(_parse, block, layout, columns)
+
+    @cache
+    def shown() -> list[set[Marks]]:
+        sample = head[: head.rfind("\n", 0, 1 << 17) + 1]
+        body = [row.cells for row in _rows(sample, separator, str(path)) if row.line > header.last_line]
+        return [shown_marks(cells[c] for cells in body if c < len(cells)) for c in range(len(names))]
+
+    @cache
+    def marks(c: int) -> Marks:
+        return Marks(source.decimal) if source.decimal else _marks(shown()[c], set().union(*shown()), separator)
+
+    return Table(names, Span(str(path), header.line, text=_line(head, header.line - 1)), parts, marks)
+
+
+def _marks(in_column: set[Marks], in_file: set[Marks], separator: str) -> Marks:
+    if not in_column and separator == ",":
+        return Marks.UNKNOWN if in_file == {Marks.COMMA} else Marks.PLAIN
+    shown = in_column or in_file
+    if len(shown) == 1:
+        return next(iter(shown))
+    return Marks.UNKNOWN if shown or separator == ";" else Marks.PLAIN
+
+
+def _checked(separator: str, source: Source) -> str:
+    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(separator, separator)
+    if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
+        raise error("bad-separator", f"the separator must be one character or `tab`, not `{separator}`", *source.spans)
+    return separator
+
+
+def _separator(head: str, path: Path, wanted: Collection[str]) -> str:
+    """The one that cuts the header, and the most rows, into the same number of cells."""
+
+    def merit(separator: str) -> tuple[bool, float, bool]:
+        try:
+            rows = list(islice(_rows(head[: 1 << 18], separator, ""), 60))
+        except BnspecError:
+            return False, 0, False
+        r = find_header([row.cells for row in rows], wanted)
+        if r is None or len(rows[r].cells) < 2:
+            return False, 0, False
+        widths = [len(row.cells) for row in rows[r:] if row.cells]
+        stray_quotes = any(cell.endswith('"') for cell in rows[r].cells)
+        return not stray_quotes, widths.count(_usual_width(rows[r:])) / len(rows), True
+
+    present = [separator for separator in "\t;,|" if separator in head[: 1 << 18]]
+    usual = "\t" if ".tsv" in path.name.lower() else ","
+    best = max(present, key=merit, default=usual) if present != [usual] else usual
+    return best if best == usual or merit(best)[2] else usual
+
+
+def _usual_width(rows: Sequence[_Row]) -> int:
+    widths = Counter(len(row.cells) for row in rows if row.cells)
+    return max(widths, key=widths.__getitem__, default=0)
+
+
+def _rows(text: str, separator: str, file: str, first_line: int = 1) -> Iterator[_Row]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    line = first_line
+    try:
+        for cells in reader:
+            yield _Row(line, first_line + reader.line_num - 1, cells)
+            line = first_line + reader.line_num
+    except csv.Error:
+        raise error(
+            "too-large",
+            f"a cell is longer than {csv.field_size_limit():,} characters",
+            Span(file, line),
+            hint="look for a quotation mark that is not closed",
+        ) from None
+
+
+def _line(text: str, index: int) -> str:
+    return text.split("\n", index + 1)[index].rstrip("\r")
+
+
+def _parse(block: Block, layout: _Layout, columns: Sequence[int]) -> Batch:
+    every = range(len(layout.names))
+    batch = _regular(block, layout, sorted({*columns, *every[layout.header_width :]}) or every)
+    if batch and len(batch.columns) < len(every):
+        # Only the other columns can tell an empty row from a case with nothing known, or a header from a case.
+        if any(rows_of(batch, texts) is not None for texts in (layout.names, [""] * len(every))):
+            batch = _regular(block, layout, every)
+    return cases_only(batch or _irregular(block, layout), layout.names)
+
+
+def _regular(block: Block, layout: _Layout, columns: Sequence[int]) -> Batch | None:
+    """The block as pyarrow reads it, or None if its rows differ in length or have spaces before quoted cells."""
+    text, separator = block.text, layout.separator
+    if separator == " " or (b'"' in text and re.search(rf'"(?<= ")(?<![^{re.escape(separator)}\n ] ")'.encode(), text)):
+        return None
+    keys = list(map(str, columns))
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(text),
+            pyarrow.csv.ReadOptions(
+                column_names=list(map(str, range(len(layout.names)))), use_threads=False, block_size=len(text) + 1
+            ),
+            pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, _TEXT), include_columns=keys, check_utf8=False),
+        )
+    except pa.ArrowInvalid:
+        return None
+    if table.num_rows != block.lines:
+        _check_quotes(block, layout)
+    arrays = table.to_batches()[0].columns
+    found = {c: Column(a.dictionary, to_numpy(a.indices, np.int32)) for c, a in zip(columns, arrays, strict=True)}
+    if any((text or "").strip() for c in found if c >= layout.header_width for text in found[c].texts):
+        return None
+
+    @cache
+    def lines() -> Sequence[int]:
+        if table.num_rows == block.lines:
+            return range(block.line, block.line + block.lines)
+        return [row.line for row in _rows(text.decode(), separator, layout.file, block.line)]
+
+    return Batch(table.num_rows, found, lambda row, c: _place(block, layout, lines()[row], c))
+
+
+def _irregular(block: Block, layout: _Layout) -> Batch:
+    _check_quotes(block, layout)
+    width = len(layout.names)
+    named = max(c for c, name in enumerate(layout.names) if name) + 1 if any(layout.names) else 0
+    rows = [row for row in _rows(block.text.decode(), layout.separator, layout.file, block.line)]
+    rows = [row for row in rows if any(map(str.strip, row.cells))]
+    ragged = (row for row in rows if len(row.cells) < named or any(map(str.strip, row.cells[layout.header_width :])))
+    if faults := [_ragged(row, block, layout) for row in islice(ragged, _MOST_RAGGED)]:
+        raise BnspecError(*faults)
+    cells = zip(*((row.cells + [""] * width)[:width] for row in rows), strict=True) if rows else [()] * width
+    columns = dict(enumerate(map(Column.of, cells)))
+    return Batch(len(rows), columns, lambda row, c: _place(block, layout, rows[row].line, c))
+
+
+def _check_quotes(block: Block, layout: _Layout) -> None:
+    """Two stray quotation marks would make one cell of all the rows between them."""
+    mark = re.escape(layout.separator).encode()
+    for cell in re.finditer(rb'(?<![^%b\n]) *"((?:[^"]++|"")*+)"([^%b\n]*)' % (mark, mark), block.text):
+        if b"\n" in cell[1] and cell[2].strip():
+            raise open_quote(_place(block, layout, block.line + block.text.count(b"\n", 0, cell.start())))
+
+
+def _ragged(row: _Row, block: Block, layout: _Layout) -> Diagnostic:
+    count = len(row.cells)
+    hint = "delete the line if it is a note or a total, and give every case a cell in each column"
+    if count > layout.header_width:
+        hint = f"put quotation marks round a cell that holds `{layout.separator}`, and give every column a name"
+    return error(
+        "ragged-row",
+        f"this row has {count} cell{'s' * (count != 1)}, and the header has {layout.header_width}",
+        _place(block, layout, row.line),
+        hint=hint,
+    ).diagnostics[0]
+
+
+def _place(block: Block, layout: _Layout, line: int, c: int | None = None) -> Span:
+    *_, rest = block.text.split(b"\n", line - block.line)
+    text, cell = rest.decode(), cell_pattern(layout.separator)
+    found = None if c is None else re.match(rf"(?:{cell}{re.escape(layout.separator)}){{{c}}}({cell})", text)
+    if not found:
+        return Span(layout.file, line, text=_line(text, 0))
+    start = found.start(1)
+    breaks = text.count("\n", 0, start)
+    column = start - text.rfind("\n", 0, start)
+    return Span(layout.file, line + breaks, column, len(found[1].rstrip("\r")), _line(text, breaks))

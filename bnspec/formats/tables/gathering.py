@@ -1,0 +1,205 @@
+"""Gathers a variable's column, batch by batch.
+
+`read` may run in any thread. `add` takes its results in the order of the file.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from bnspec.core.arrays import Codes, Floats, Ints
+from bnspec.core.data import code_type
+from bnspec.core.diagnostics import BnspecError, Span, error, listing
+from bnspec.core.variable import Variable, fold, number
+from bnspec.formats.tables import cells as reading
+from bnspec.formats.tables.cells import Cells
+from bnspec.formats.tables.states import state_names, with_states
+
+MOST_VALUES = 64
+MOST_NUMBERS = 12
+MOST_STATES = 5000
+"""For a variable that is declared without its states."""
+
+
+class Gatherer(Protocol):
+    variable: Variable
+
+    def read(self, cells: Cells, weights: Ints | None) -> Any: ...
+
+    def add(self, part: Any) -> None: ...
+
+    def finish(self) -> Variable: ...
+
+    def codes(self) -> Codes:
+        """The whole column. The gatherer lets go of it."""
+
+
+def _drained(parts: list[Any]) -> Any:
+    whole = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    parts.clear()
+    return whole
+
+
+@dataclass
+class Declared:
+    variable: Variable
+    _parts: list[Codes] = field(default_factory=list)
+
+    def read(self, cells: Cells, weights: Ints | None) -> Codes:
+        return reading.codes(cells, self.variable)
+
+    def add(self, part: Codes) -> None:
+        self._parts.append(part)
+
+    def finish(self) -> Variable:
+        return self.variable
+
+    def codes(self) -> Codes:
+        codes: Codes = _drained(self._parts)
+        return codes
+
+
+@dataclass
+class Binned:
+    variable: Variable
+    _parts: list[Floats] = field(default_factory=list)
+    numbers: Floats = field(init=False)
+
+    def read(self, cells: Cells, weights: Ints | None) -> Floats:
+        return reading.numbers(cells, self.variable)
+
+    def add(self, part: Floats) -> None:
+        self._parts.append(part)
+
+    def finish(self) -> Variable:
+        self.numbers = _drained(self._parts)
+        return self.variable
+
+    def codes(self) -> Codes:
+        codes: Codes = np.isnan(self.numbers).astype(code_type([self.variable])) * self.variable.size
+        return codes
+
+
+@dataclass(frozen=True)
+class _Seen:
+    texts: list[str | None]
+    """None for a missing cell, and for a value that no row uses."""
+    indices: Codes
+    weights: Ints | None
+    numbers: dict[str, str | None]
+    order: Sequence[str | None]
+    doubt: BnspecError | None
+
+
+@dataclass
+class Discovered:
+    """A variable whose states are the values seen."""
+
+    variable: Variable
+    declared: bool
+    spans: Sequence[Span]
+    _parts: list[_Seen] = field(default_factory=list)
+    _numbers: dict[str, str | None] = field(default_factory=dict)
+    _codes: dict[str | None, int] = field(default_factory=dict)
+
+    def read(self, cells: Cells, weights: Ints | None) -> _Seen:
+        column = cells.column
+        categories, ordered = cells.table.categories(cells.c)
+        texts = list(column.texts)
+        if not categories:
+            used = np.zeros(len(texts), np.bool_)
+            used[column.indices if weights is None else column.indices[weights > 0]] = True
+            texts = [text if is_used else None for text, is_used in zip(texts, used.tolist(), strict=True)]
+        if len(texts) - texts.count(None) > self._most_spellings:
+            raise self._too_many([text for text in texts if text is not None])
+        numbers: dict[str, str | None] = {}
+        doubt = None
+        for i, text in enumerate(texts):
+            if text is None:
+                continue
+            spelled = cells.plain(text)
+            if self.variable.named(text) is not None or (spelled and self.variable.code(spelled) is not None):
+                texts[i] = None
+            elif not fold(text):
+                cells.refuse(np.arange(len(texts)) == i, lambda _, span: _empty_cell(cells.name, span))
+                texts[i] = None
+            else:
+                numbers[text] = spelled
+                if spelled is None and cells.in_doubt(text):
+                    numbers[text] = "0"
+                    doubt = doubt or reading.doubt(text, cells.name, cells.first(i))
+        indices = column.indices.astype(np.min_scalar_type(len(texts)))
+        return _Seen(texts, indices, weights, numbers, categories if ordered else (), doubt)
+
+    def add(self, part: _Seen) -> None:
+        self._parts.append(part)
+        self._numbers |= part.numbers
+        if len(self._numbers) > self._most_spellings:
+            raise self._too_many(list(self._numbers))
+
+    def finish(self) -> Variable:
+        numeric = None not in self._numbers.values()
+        if numeric and (doubt := next((part.doubt for part in self._parts if part.doubt), None)):
+            raise doubt
+        names = state_names(dict.fromkeys(self._numbers, 0), self._numbers)
+        if len(set(names.values())) < len(names):
+            names = state_names(self._cases(), self._numbers)
+        states = set(names.values())
+        if not states:
+            raise error(
+                "empty-column",
+                f"column `{self._column}` has no values to take states from",
+                *self.spans,
+                hint="declare its states, or list it under `data.ignore`",
+            )
+        order = [names[text] for text in self._parts[0].order if text is not None and text in names]
+        most = MOST_STATES if self.declared else MOST_NUMBERS if numeric and not order else MOST_VALUES
+        if len(states) > most:
+            raise self._too_many(list(states))
+        self.variable = with_states(self.variable, states, order)
+        places = {state: code for code, state in enumerate(self.variable.states)}
+        self._codes = {text: places[name] for text, name in names.items()}
+        return self.variable
+
+    def codes(self) -> Codes:
+        size, kind = self.variable.size, code_type([self.variable])
+        parts = [np.array([self._codes.get(t, size) for t in p.texts], kind).take(p.indices) for p in self._parts]
+        self._parts.clear()
+        codes: Codes = _drained(parts)
+        return codes
+
+    @property
+    def _column(self) -> str:
+        return self.variable.column or self.variable.name
+
+    @property
+    def _most_spellings(self) -> int:
+        """Past this, reading stops without waiting to see which spellings are the same state."""
+        return 4 * MOST_STATES if self.declared else 16 * MOST_VALUES
+
+    def _cases(self) -> Counter[str]:
+        cases: Counter[str] = Counter()
+        for part in self._parts:
+            for text, count in zip(part.texts, np.bincount(part.indices, part.weights, len(part.texts)), strict=True):
+                if text is not None:
+                    cases[text] += int(count)
+        return cases
+
+    def _too_many(self, texts: Sequence[str]) -> BnspecError:
+        words = sorted(text for text in texts if (self._numbers.get(text) or number(text)) is None)
+        hint = "list it under `data.ignore`, or declare its states"
+        if len(words) <= 3:
+            hint = "declare it with `cuts` or `bins`, or list it under `data.ignore`"
+            hint += f"; {listing(words)} may belong under `missing`" * bool(words)
+        most = MOST_STATES if self.declared else MOST_VALUES if words else MOST_NUMBERS
+        message = f"column `{self._column}` has more than {most} different {'values' if words else 'numbers'}"
+        return error("too-many-values", message, *self.spans, hint=hint)
+
+
+def _empty_cell(name: str, span: Span) -> BnspecError:
+    return error("unknown-value", f"column `{name}` has an empty cell", span, hint='add "" to `missing`')

@@ -1,0 +1,33 @@
+"""Where cases come from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bnspec.core.diagnostics import Span
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """Files that hold the same columns, or a DataFrame, which takes their place."""
+
+    paths: tuple[Path, ...] = ()
+    frame: pd.DataFrame | None = None
+    weight: str | None = None
+    """A column that says how many cases each row stands for."""
+    sheet: str | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    span: Span | None = None
+    """The line of the spec that names the data."""
+    decimal: str | None = None
+    """`.` or `,`, for a file that does not show whether 1,234 is about one or about a thousand."""
+
+    @property
+    def spans(self) -> tuple[Span, ...]:
+        return (self.span,) if self.span else ()
