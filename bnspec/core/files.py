@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -60,3 +60,20 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as file:
         file.write(text.encode())
+
+
+def write_files(files: Mapping[Path, bytes]) -> None:
+    """Replaces none of the files until all of them are on the disk."""
+    with ExitStack() as stack:
+        for path, raw in files.items():
+            file = stack.enter_context(replacing(path))
+            file.write(raw)
+            file.flush()
+
+
+def keep_apart(output: Path, inputs: Iterable[Path]) -> None:
+    """Refuses to write over an input, under whatever name."""
+    for path in inputs:
+        with suppress(OSError):
+            if output.samefile(path):
+                raise error("would-overwrite", f"`{output}` is also an input", hint="write to another file")
