@@ -35,10 +35,11 @@ def read_graph(context: Context, file: Text, *, with_tables: bool) -> FileGraph:
     context.inputs.append(path)
     context.report(*network.warnings)
     ours = _match_variables(context, network.variables, span)
-    edges = {
-        (ours[parent], ours[child]): Origin(f"{context.name(ours[parent])} -> {context.name(ours[child])}", span)
-        for parent, child in edges_of(network.graph)
-    }
+    edges = {}
+    for edge in edges_of(network.graph):
+        parent, child = ours[edge[0]], ours[edge[1]]
+        text = f"{context.name(parent)} -> {context.name(child)}"
+        edges[parent, child] = Origin(text, network.edge_spans.get(edge, span))
     tables = {}
     if with_tables and any(table is not None for table in network.tables):
         orders = [_match_states(context, ours[v], variable, span) for v, variable in enumerate(network.variables)]

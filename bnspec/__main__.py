@@ -1,0 +1,3 @@
+from bnspec.cli.main import main
+
+main()

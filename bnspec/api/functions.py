@@ -1,0 +1,51 @@
+"""`bnspec.run` and `bnspec.read`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from bnspec.api.network import Network
+from bnspec.core.diagnostics import error
+from bnspec.pipeline.models import open_model
+from bnspec.pipeline.workforce import workforce
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from bnspec.api.result import Result
+
+
+def run(
+    spec: str | os.PathLike[str] | Mapping[str, Any],
+    *,
+    data: pd.DataFrame | str | os.PathLike[str] | None = None,
+    jobs: int | None = None,
+) -> Result:
+    """Builds the model of a spec, given as a file or a dict, and evaluates its checks. It writes no file.
+
+    `data` takes the place of the spec's data file. `jobs` is the number of threads, and never changes the result.
+    """
+    from bnspec.api.result import Result
+    from bnspec.compiler.compile import compile_spec
+    from bnspec.pipeline import run as pipeline
+
+    with workforce(jobs) as workers:
+        rows = Path(data) if isinstance(data, os.PathLike) else data
+        plan = compile_spec(spec if isinstance(spec, Mapping) else _path(spec), rows)
+        return Result(pipeline.run(plan, workers))
+
+
+def read(path: str | os.PathLike[str]) -> Network:
+    """The network in a file of any format. A spec is built."""
+    with workforce() as workers:
+        opened = open_model(_path(path), workers)
+    return Network(opened.model, opened.fit)
+
+
+def _path(path: object) -> Path:
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise error("bad-argument", f"expected the path of a file, not {path!r:.60}")
+    return Path(path)

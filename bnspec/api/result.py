@@ -1,0 +1,41 @@
+"""`bnspec.Result`."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any
+
+from bnspec.api.network import Network
+from bnspec.core.diagnostics import Diagnostic
+from bnspec.pipeline.run import Outcome
+
+
+class Result:
+    """What `bnspec.run` returns."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        self._outcome = outcome
+        self.network = Network(outcome.build.model, outcome.build.fit)
+        """The model."""
+        self.checks = list(outcome.checks)
+        """The result of each check, in the spec's order."""
+        self.ok: bool = outcome.ok
+        """Whether every check passed."""
+        self.warnings: list[Diagnostic] = list(outcome.warnings)
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """What each step decided: the contents of run.json."""
+        from bnspec.pipeline.run_file import as_dict
+
+        return as_dict(self._outcome)
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Writes model.json, run.json and report.html."""
+        from bnspec.report.outputs import write_outputs
+
+        write_outputs(self._outcome, Path(folder))
+
+    def __repr__(self) -> str:
+        return f"<Result of {self._outcome.plan.name!r}: {len(self.checks)} checks, ok={self.ok}>"

@@ -1,0 +1,85 @@
+"""What all commands share: how they print, how they fail, and their common options."""
+
+from __future__ import annotations
+
+import functools
+import logging
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from bnspec.core.diagnostics import Diagnostic
+    from bnspec.core.workers import Workers
+
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+FILE = click.Path(path_type=Path, readable=False)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+jobs_option = click.option("--jobs", type=click.IntRange(1, 1024), metavar="N", help="Threads. Default: every core.")
+data_option = click.option("--data", type=FILE, metavar="FILE", help="Read these cases in place of the spec's.")
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def say(text: str, *, err: bool = False, colour: str | None = None) -> None:
+    """Users' text must not reach the terminal as escape codes."""
+    head, newline, rest = _CONTROL.sub(" ", text).partition("\n")
+    click.echo((click.style(head, colour, bold=True) if colour else head) + newline + rest, err=err)
+
+
+def say_json(value: object) -> None:
+    import pydantic_core
+
+    click.echo(pydantic_core.to_json(value, indent=2, inf_nan_mode="null"))
+
+
+def complain(diagnostics: Iterable[Diagnostic]) -> None:
+    for diagnostic in diagnostics:
+        say(f"{diagnostic}\n", err=True, colour="red" if diagnostic.severity == "error" else "yellow")
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage(), err=True)
+
+
+def guarded(command: Callable[..., int | None]) -> Callable[..., None]:
+    """Turns a command's return value and its bad input into the exit status."""
+
+    @functools.wraps(command)
+    def wrapper(**options: Any) -> None:
+        from bnspec.core.diagnostics import BnspecError, error
+
+        log = logging.getLogger("bnspec")
+        log.handlers, log.propagate = [_Notices()], False
+        log.setLevel(logging.INFO)
+        try:
+            try:
+                status = command(**options)
+            except MemoryError:
+                raise error("out-of-memory", "there is not enough memory for this") from None
+        except BnspecError as failure:
+            complain(failure.diagnostics)
+            if options.get("as_json"):
+                say_json({"ok": False, "diagnostics": failure.diagnostics})
+            status = BAD_INPUT
+        except KeyboardInterrupt:
+            say("interrupted", err=True)
+            status = INTERRUPTED
+        raise SystemExit(status or 0)
+
+    return wrapper
+
+
+@contextmanager
+def working(jobs: int | None = None) -> Iterator[Workers]:
+    """Workers, with progress bars when someone is watching."""
+    from bnspec.pipeline.workforce import workforce
+    from bnspec.report.progress import terminal_bars
+
+    with terminal_bars() as bars, workforce(jobs, bars) as workers:
+        yield workers

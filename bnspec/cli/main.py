@@ -1,0 +1,33 @@
+"""The `bnspec` command. A command's module imports its machinery only when it runs, so that help is instant."""
+
+from __future__ import annotations
+
+import gc
+
+import click
+
+from bnspec.cli import convert, init, run, schema, validate
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="bnspec", prog_name="bnspec")
+def bnspec() -> None:
+    """Discrete Bayesian networks as reviewed, tested text.
+
+    A MODEL is a network file in any format, or a spec, which is then built.
+
+    Exit status: 0 fine, 1 a check failed or the model drifted, 2 bad input.
+    """
+
+
+for _module in (run, validate, convert, init, schema):
+    bnspec.add_command(_module.command)
+
+
+def main() -> None:
+    # Imports and large specs make many objects and few cycles. Collecting at the usual pace costs a third of a short run.
+    gc.set_threshold(500_000)
+    try:
+        bnspec(prog_name="bnspec")
+    finally:
+        gc.freeze()

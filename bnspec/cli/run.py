@@ -1,0 +1,38 @@
+"""`bnspec run`."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+import click
+
+from bnspec.cli import common
+
+
+@click.command("run")
+@click.argument("spec", type=common.FILE)
+@click.option("--out", type=common.FILE, metavar="DIR", help="Where to write. Default: build/NAME.")
+@common.data_option
+@common.jobs_option
+@common.json_option
+@common.guarded
+def command(spec: Path, out: Path | None, data: Path | None, jobs: int | None, as_json: bool) -> int:
+    """Build a spec's model and report, and evaluate its checks."""
+    from bnspec.compiler.compile import compile_spec
+    from bnspec.pipeline.run import run
+    from bnspec.pipeline.run_file import as_dict
+    from bnspec.report.outputs import write_outputs
+    from bnspec.report.summary import summary
+
+    with common.working(jobs) as workers:
+        outcome = run(compile_spec(spec, data), workers)
+    # A spec's name must not lead out of build/.
+    folder = out or Path("build", re.sub(r"[^\w .-]|^[. ]+$", "_", outcome.plan.name)[:60])
+    written = write_outputs(outcome, folder)
+    common.complain(outcome.warnings)
+    if as_json:
+        common.say_json(as_dict(outcome))
+    else:
+        common.say(summary(outcome, written))
+    return 0 if outcome.ok else common.FAILED

@@ -1,0 +1,42 @@
+"""`bnspec validate`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from bnspec.cli import common
+
+
+@click.command("validate")
+@click.argument("specs", metavar="SPEC...", nargs=-1, required=True, type=common.FILE)
+@click.option("--plan", "show_plan", is_flag=True, help="Show the steps, and what each statement expands to.")
+@common.json_option
+@common.guarded
+def command(specs: tuple[Path, ...], show_plan: bool, as_json: bool) -> int:
+    """Find every error in specs, with no learning."""
+    from bnspec.compiler.compile import compile_spec
+    from bnspec.core.diagnostics import BnspecError
+    from bnspec.pipeline.explain import explain
+    from bnspec.report.summary import plan_text
+
+    results: list[dict[str, Any]] = []
+    for spec in specs:
+        try:
+            plan = compile_spec(spec)
+            ok, diagnostics, explanation = True, plan.warnings, explain(plan) if show_plan else None
+        except BnspecError as failure:
+            ok, diagnostics, explanation = False, failure.diagnostics, None
+        common.complain(diagnostics)
+        results.append({"spec": spec, "ok": ok, "diagnostics": diagnostics, "plan": explanation})
+        if not as_json:
+            errors = sum(diagnostic.severity == "error" for diagnostic in diagnostics)
+            common.say(f"{spec}: valid" if ok else f"{spec}: {errors} error{'s' * (errors > 1)}")
+            if explanation:
+                common.say(plan_text(explanation))
+    ok = all(result["ok"] for result in results)
+    if as_json:
+        common.say_json({"ok": ok, "specs": results})
+    return 0 if ok else common.BAD_INPUT

@@ -1,0 +1,32 @@
+"""Writes a run's files, and a network in the format that a path names."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bnspec.core.diagnostics import Diagnostic
+from bnspec.core.files import keep_apart, write_files
+from bnspec.formats import networks
+
+if TYPE_CHECKING:
+    from bnspec.pipeline.run import Outcome
+
+
+def write_outputs(outcome: Outcome, folder: Path) -> list[Path]:
+    from bnspec.formats.networks import model_json
+    from bnspec.pipeline import run_file
+
+    files = {
+        folder / "model.json": model_json.dumps(outcome.build.model).encode(),
+        folder / "run.json": run_file.dumps(outcome),
+    }
+    for path in files:
+        keep_apart(path, outcome.plan.inputs)
+    write_files(files)
+    return list(files)
+
+
+def save_network(network: networks.NetworkFile, path: Path) -> list[Diagnostic]:
+    """Returns what the format made us rename or leave out."""
+    return networks.write(network, path)
