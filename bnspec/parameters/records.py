@@ -1,0 +1,36 @@
+"""What a fit reports about each constraint."""
+
+from dataclasses import dataclass
+
+from bnspec.core.diagnostics import Origin
+
+
+@dataclass(frozen=True)
+class RowCounts:
+    """The cases in one row of a table."""
+
+    given: dict[str, str]
+    """The state of each parent."""
+    counts: dict[str, float]
+    """The cases in each state of the child. They are expected counts when cells were missing."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """How a constraint fared against the data."""
+
+    origin: Origin
+    variable: str
+    """The variable whose table it constrains."""
+    kind: str
+    """range, intra-distribution, cross-distribution or linear."""
+    slack: float | None
+    """The least room that the fitted table leaves it. None when it does not apply to the graph (`if linked`)."""
+    binds: bool
+    """Whether the observed frequencies break it, so that it holds the table back."""
+    rejected: bool
+    """Whether they break it by more than chance explains, allowing for the number of constraints."""
+    p_value: float
+    """The chance of evidence this strong against a true constraint, before allowing for the other constraints."""
+    counts: tuple[RowCounts, ...]
+    """The rows that speak against it most. Empty unless it binds."""
