@@ -1,0 +1,161 @@
+"""Cuts a model down to the factors that one question needs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from types import MappingProxyType
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from bnspec.core.arrays import Floats
+from bnspec.core.diagnostics import BnspecError, error, listing
+from bnspec.core.graph import ancestors
+from bnspec.core.model import Model
+from bnspec.inference.plan import MAX_CELLS, Plan, Scope, best_plan, too_large
+
+Evidence = Mapping[int, int | tuple[int, ...]]
+"""Each observed variable's state, or the states of which it has one."""
+NOTHING: Mapping[int, int] = MappingProxyType({})
+_KEPT_PLANS = 64
+_ALL = slice(None)
+
+
+class Layout:
+    """What all questions to one model share."""
+
+    def __init__(self, model: Model) -> None:
+        self.sizes = sizes = [variable.size for variable in model.variables]
+        # A variable of one state gets no axis: it changes nothing, and numpy allows only 64.
+        self.scopes = [tuple(u for u in (*parents, v) if sizes[u] > 1) for v, parents in enumerate(model.graph)]
+        self.cubes = [
+            table.reshape([sizes[u] for u in scope]) for table, scope in zip(model.tables, self.scopes, strict=True)
+        ]
+        self.can_fail = [(table.min(axis=0) == 0).tolist() for table in model.tables]
+        """By variable and state: whether some states of the parents rule it out."""
+        self.plans: dict[tuple[Scope, ...], Plan] = {}
+
+
+_layouts: WeakKeyDictionary[Model, Layout] = WeakKeyDictionary()
+
+
+class Question:
+    """A model under evidence and interventions. A *family* is a variable standing for its table."""
+
+    def __init__(self, model: Model, evidence: Evidence, do: Mapping[int, int]) -> None:
+        self.model, self.evidence, self.do = model, evidence, do
+        self.layout = _layouts.get(model) or _layouts.setdefault(model, Layout(model))
+        self.graph = tuple(() if v in do else parents for v, parents in enumerate(model.graph)) if do else model.graph
+        self.known = dict(do)
+        self.masks: dict[int, Floats] = {}
+        """For a variable that is known to be in one of several states, 1 at those."""
+        self.risky: list[int] = []
+        """The observations that can be impossible. Other variables always have a state to take."""
+        for v, seen in evidence.items():
+            states = sorted(set(seen)) if isinstance(seen, tuple) else [seen]
+            if not states or (v in do and do[v] not in states):
+                raise self.impossible([v])
+            if v in do:
+                continue
+            if len(states) == 1:
+                self.known[v] = states[0]
+            else:
+                self.masks[v] = np.isin(np.arange(self.layout.sizes[v]), states).astype(float)
+            if all(map(self.layout.can_fail[v].__getitem__, states)):
+                self.risky.append(v)
+
+    def is_open(self, v: int) -> bool:
+        return v not in self.known and self.layout.sizes[v] > 1
+
+    def families(self, targets: Iterable[int] = ()) -> dict[int, Scope]:
+        """The open variables of each family at or above the targets and the evidence. The rest sum to 1."""
+        known, scopes, families = self.known, self.layout.scopes, {}
+        for v in sorted(ancestors(self.graph, (*targets, *self.evidence)).difference(self.do)):
+            scope = scopes[v]
+            families[v] = scope if known.keys().isdisjoint(scope) else tuple([u for u in scope if u not in known])
+        return families
+
+    def needed(self, targets: Sequence[int]) -> dict[int, Scope]:
+        """The families that bear on the targets, or on whether the evidence is possible."""
+        return connected(self.families(targets), [*filter(self.is_open, targets), *self.risky])
+
+    def risky_parts(self) -> Iterator[dict[int, Scope]]:
+        """The evidence is possible if each of these groups of families has a sum above zero."""
+        families = self.families()
+        for v in self.risky:
+            if v in families:
+                part = connected(families, [v])
+                families = {u: scope for u, scope in families.items() if u not in part}
+                yield part
+
+    def plan(self, families: Mapping[int, Scope], keep: Scope, hint: str) -> Plan:
+        """A plan within the limit, which questions of the same shape share."""
+        plans, key = self.layout.plans, (keep, *families.values())
+        plan = plans.get(key)
+        if plan is None:
+            if len(plans) >= _KEPT_PLANS:
+                plans.clear()
+            plan = plans[key] = best_plan(key[1:], self.layout.sizes, keep)
+        if plan.cells > MAX_CELLS:
+            raise too_large([plan], self.model.variables, hint)
+        return plan
+
+    def cells(self, v: int) -> tuple[int | slice, ...]:
+        """Selects what is known from a family's cube."""
+        return tuple([self.known.get(u, _ALL) for u in self.layout.scopes[v]])
+
+    def factors(self, families: Mapping[int, Scope], tables: Sequence[Floats] = ()) -> list[Floats]:
+        """Each family's factor, from the model's tables or from others of the same shapes."""
+        cubes, scopes, factors = self.layout.cubes, self.layout.scopes, []
+        for v, scope in families.items():
+            factor = tables[v].reshape(cubes[v].shape) if len(tables) else cubes[v]
+            if len(scope) < len(scopes[v]):
+                factor = factor[self.cells(v)]
+            factors.append(factor * self.masks[v] if v in self.masks else factor)
+        return factors
+
+    def tabled(self, v: int, values: Floats) -> Floats:
+        """`values` over a family's open variables, in the layout of its table."""
+        cube = np.zeros(self.layout.cubes[v].shape)
+        cube[self.cells(v)] = values
+        return cube.reshape(self.model.tables[v].shape)
+
+    def widened(self, values: Floats, targets: Sequence[int]) -> Floats:
+        """`values` over the open targets, with an axis for each of the others too."""
+        if values.ndim == len(targets):
+            return values
+        wide = np.zeros([self.layout.sizes[v] for v in targets])
+        wide[tuple(_ALL if self.is_open(v) else self.known.get(v, 0) for v in targets)] = values
+        return wide
+
+    def impossible(self, involved: Iterable[int]) -> BnspecError:
+        """The error for observations that cannot occur together."""
+        said = []
+        for v in sorted(set(involved)):
+            name, states = self.model.variables[v].name, self.model.variables[v].states
+            if v in self.do:
+                said.append(f"do({name}={states[self.do[v]]})")
+            if isinstance(seen := self.evidence.get(v), tuple):
+                said.append(f"{name} in {{{', '.join(states[state] for state in seen)}}}")
+            elif seen is not None:
+                said.append(f"{name}={states[seen]}")
+        return error(
+            "impossible-evidence", f"the evidence is impossible: the model gives {listing(said)} probability 0"
+        )
+
+
+def connected(families: Mapping[int, Scope], starts: Iterable[int]) -> dict[int, Scope]:
+    """The families that open variables link to those in `starts`."""
+    holders: dict[int, list[int]] = {}
+    for v, scope in families.items():
+        for u in scope:
+            holders.setdefault(u, []).append(v)
+    found = set(starts)
+    stack = list(found)
+    while stack:
+        for u in families[stack.pop()]:
+            for v in holders.pop(u, ()):
+                if v not in found:
+                    found.add(v)
+                    stack.append(v)
+    return {v: scope for v, scope in families.items() if v in found}

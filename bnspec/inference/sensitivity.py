@@ -1,0 +1,95 @@
+"""Which variables and which table cells move one answer most."""
+
+import heapq
+from collections.abc import Mapping
+
+import numpy as np
+
+from bnspec.core.arrays import Floats
+from bnspec.core.model import Model
+from bnspec.inference.contract import beliefs
+from bnspec.inference.query import marginals, posterior
+from bnspec.inference.question import NOTHING, Evidence, Question, connected
+from bnspec.inference.records import CellEffect, Sensitivity, VariableEffect
+
+_HINT = "a sensitivity analysis must be exact: observe more variables, or simplify the graph"
+# A change of the answer that is below this share of it is rounding.
+_NOISE = 1e-10
+
+
+def sensitivity(
+    model: Model,
+    target: int,
+    state: int,
+    evidence: Evidence = NOTHING,
+    do: Mapping[int, int] = NOTHING,
+    *,
+    cells: int = 20,
+) -> Sensitivity:
+    """The effects on P(target = state | evidence, do), from posteriors with and without the event as evidence."""
+    variable, distribution = model.variables[target], posterior(model, [target], evidence, do)
+    answer = float(distribution[state])
+    if not 0 < answer < 1:
+        return Sensitivity(variable.name, variable.states[state], answer, (), ())
+    before, after = Question(model, evidence, do), Question(model, {**evidence, target: state}, do)
+    pairs = zip(marginals(model, evidence, do, _HINT), marginals(model, after.evidence, do, _HINT), strict=True)
+    effects = [_variable_effect(model, v, answer, *pair) for v, pair in enumerate(pairs) if v != target]
+    effects = [effect for effect in effects if effect.high - effect.low > _NOISE * answer]
+    effects.sort(key=lambda effect: -round(effect.information, 12))
+    moving = _cell_effects(before, after, target, answer, cells)
+    return Sensitivity(variable.name, variable.states[state], answer, tuple(effects), moving)
+
+
+def _variable_effect(model: Model, v: int, answer: float, before: Floats, after: Floats) -> VariableEffect:
+    possible = np.flatnonzero(before)
+    answers = np.minimum(answer * after[possible] / before[possible], 1)
+    information = max(0.0, float(_entropy(np.array(answer)) - before[possible] @ _entropy(answers)))
+    name, states = model.variables[v].name, model.variables[v].states
+    low, high = (states[possible[k]] for k in (answers.argmin(), answers.argmax()))
+    return VariableEffect(name, information, float(answers.min()), low, float(answers.max()), high)
+
+
+def _entropy(chances: Floats) -> Floats:
+    both = np.stack([chances, 1 - chances])
+    bits: Floats = -(both * np.log2(np.where(both > 0, both, 1))).sum(axis=0)
+    return bits
+
+
+def _cell_effects(before: Question, after: Question, target: int, answer: float, most: int) -> tuple[CellEffect, ...]:
+    model, part = before.model, connected(before.families([target]), [target])
+    found = []
+    for v, *joints in zip(part, _joints(before, list(part)), _joints(after, list(part)), strict=True):
+        table = model.tables[v]
+        # Scaling a cell's odds by c scales a probability by 1 + (c - 1) * pull / (1 + (c - 1) * cell).
+        without, under = (joint - table * joint.sum(axis=1, keepdims=True) for joint in joints)
+        lowered, raised = (
+            answer * (1 + (c - 1) * (table + under)) / (1 + (c - 1) * (table + without)) for c in (0.5, 2)
+        )
+        moves = np.where((table > 0) & (table < 1), abs(raised - lowered) / answer, 0).round(12)
+        states = moves.argmax(axis=1)
+        for row in np.argsort(-moves.max(axis=1), kind="stable")[:most]:
+            cell = row, states[row]
+            if moves[cell] > _NOISE:
+                slope = answer * (under[cell] - without[cell]) / (table[cell] * (1 - table[cell]))
+                found.append((moves[cell], v, *cell, (table[cell], slope, lowered[cell], raised[cell])))
+    return tuple(
+        CellEffect(model.variables[v].name, model.variables[v].states[k], _given(model, v, row), *map(float, numbers))
+        for _, v, row, k, numbers in heapq.nlargest(most, found, key=lambda item: item[0])
+    )
+
+
+def _joints(question: Question, wanted: list[int]) -> list[Floats]:
+    """The posterior of some families, each in the layout of its table."""
+    every = question.families(wanted)
+    families = {v: every[v] for v in wanted}
+    joints, _ = beliefs(question.plan(families, (), _HINT), question.factors(families))
+    return [question.tabled(v, joint) for v, joint in zip(families, joints, strict=True)]
+
+
+def _given(model: Model, v: int, row: int) -> dict[str, str]:
+    given = []
+    for parent in reversed(model.graph[v]):
+        variable = model.variables[parent]
+        row, state = divmod(row, variable.size)
+        given.append((variable.name, variable.states[state]))
+    return dict(reversed(given))
