@@ -1,0 +1,103 @@
+"""The `decompose` step: split, learn the leaves, combine, refine, and the record of it all."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from functools import partial
+
+from bnspec.core import seeds
+from bnspec.core.data import Data
+from bnspec.core.graph import Graph, from_edges
+from bnspec.core.knowledge import Belief, Rules
+from bnspec.core.variable import Variable
+from bnspec.core.workers import SERIAL, Workers
+from bnspec.structure.decompose.blankets import Linker, Links
+from bnspec.structure.decompose.combine import by_rules, by_score
+from bnspec.structure.decompose.draft import Draft
+from bnspec.structure.decompose.gtest import GTest
+from bnspec.structure.decompose.leaves import learn_leaf
+from bnspec.structure.decompose.second_stage import repairs
+from bnspec.structure.decompose.tree import Part, grow
+from bnspec.structure.decompose_records import DecomposeRecord, PartRecord, RepairRecord
+from bnspec.structure.refine import named, refined
+from bnspec.structure.scorer import Scorer
+
+_JOINS = {"two_stage": by_score, "rules": by_rules}
+
+
+def decompose(
+    data: Data,
+    rules: Rules,
+    beliefs: Sequence[Belief] = (),
+    *,
+    combine: str = "two_stage",
+    leaves: str = "search",
+    refine: bool = True,
+    alpha: float = 0.01,
+    leaf_size: int | None = None,
+    score: str = "auto",
+    effort: str = "normal",
+    seed: int = 0,
+    workers: Workers = SERIAL,
+) -> tuple[Graph, DecomposeRecord]:
+    size, scorer = len(data.variables), Scorer(data, "bic")
+    leaf_size = leaf_size or min(64, max(3, size // 2))
+    linker = Linker(GTest(data), alpha, _known_links(rules, beliefs))
+    links = linker.whole(workers)
+    tree = grow(links, linker, leaf_size, seed)
+
+    domains = {place: part.nodes for place, part in enumerate(tree) if not part.sides}
+    task = partial(learn_leaf, data, rules, beliefs, leaves, score, effort, seed)
+    learned = workers.map(task, [sorted(nodes) for nodes in domains.values()], "Leaves")
+    drafts = {
+        place: Draft.of(domains[place], edges, scorer, rules) for place, edges in zip(domains, learned, strict=True)
+    }
+
+    parts = []
+    for place, part in reversed(list(enumerate(tree))):
+        sides = [drafts.pop(side) for side in part.sides]
+        if sides:
+            drafts[place] = _JOINS[combine](sides[0], sides[1], seeds.generator(seed, "join", place))
+        parts.append(_part_record(data.variables, part, drafts[place], sides))
+
+    draft, repaired = drafts[0], []
+    for v, target, after in repairs(draft, domains) if combine == "two_stage" else ():
+        old, new = draft.edges, after.edges
+        turned = named(data.variables, new - old)
+        lost = named(data.variables, (edge for edge in old - new if edge[::-1] not in new))
+        repaired.append(RepairRecord(data.variables[v].name, target, turned, lost))
+        draft = after
+
+    graph, refinement = from_edges(size, draft.edges), None
+    if refine:
+        graph, refinement = refined(graph, data, rules, beliefs, score, effort, seed, workers)
+    count = sum(map(len, links.values())) // 2
+    return graph, DecomposeRecord(
+        combine, leaves, alpha, leaf_size, count, tuple(parts[::-1]), tuple(repaired), refinement
+    )
+
+
+def _known_links(rules: Rules, beliefs: Sequence[Belief]) -> Links:
+    """Each required family, so that some leaf holds it whole, and each believed edge, so that some leaf weighs it."""
+    required = from_edges(len(rules.allowed), rules.required)
+    groups = [(v, *parents) for v, parents in enumerate(required)] + [b.edge for b in beliefs if b.exists]
+    links: Links = {v: set() for v in range(len(required))}
+    for group in groups:
+        for a, b in itertools.permutations(group, 2):
+            links[a].add(b)
+    return links
+
+
+def _part_record(variables: Sequence[Variable], part: Part, draft: Draft, sides: Sequence[Draft]) -> PartRecord:
+    before, after = {edge for side in sides for edge in side.edges}, draft.edges
+    return PartRecord(
+        variables=tuple(variables[v].name for v in sorted(part.nodes)),
+        outcome=part.outcome,
+        separator=tuple(variables[v].name for v in sorted(part.separator)),
+        sides=part.sides,
+        edges=len(after),
+        disputed=named(variables, (edge for edge in after & before if edge[::-1] in before)),
+        reversed=named(variables, (edge for edge in after - before if edge[::-1] in before)),
+        removed=named(variables, (edge for edge in before - after if edge[::-1] not in after)),
+    )
