@@ -9,17 +9,20 @@ from bnspec.core.cases import Cases
 from bnspec.core.diagnostics import Diagnostic
 from bnspec.core.workers import Workers
 from bnspec.pipeline.build import Build, build
+from bnspec.pipeline.check_records import CheckResult, HeldOut
 
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
     plan: Plan
     build: Build
-    checks: tuple[()]
+    checks: tuple[CheckResult, ...]
+    held_out: HeldOut | None = None
+    """Present when the spec has `data.test`, or a check on a metric."""
 
     @property
     def ok(self) -> bool:
-        return not self.checks
+        return all(check.passed for check in self.checks)
 
     @property
     def warnings(self) -> tuple[Diagnostic, ...]:
