@@ -25,7 +25,7 @@ for _module in (run, validate, convert, init, schema):
 
 
 def main() -> None:
-    # Imports and large specs make many objects and few cycles. Collecting at the usual pace costs a third of a short run.
+    # Imports and large specs make many objects and few cycles. Collecting at the usual pace slows a short run.
     gc.set_threshold(500_000)
     try:
         bnspec(prog_name="bnspec")

@@ -92,8 +92,8 @@ def _not_convex(lowered: Lowered) -> BnspecError:
 
 def _without_abs(gap: _Side, lowered: Lowered) -> list[_Side]:
     """Sums that are all at most 0 exactly when `gap` is."""
-    plain = Sum(tuple(pair for pair in gap.terms if not isinstance(pair[1], Abs)), gap.constant)
-    choices = []
+    plain = replace(gap, terms=tuple(pair for pair in gap.terms if not isinstance(pair[1], Abs)))
+    choices: list[tuple[_Side, _Side]] = []
     for factor, term in gap.terms:
         if isinstance(term, Abs):
             if factor < 0 or len(choices) == 8 or any(isinstance(inner, Abs) for _, inner in term.inside.terms):

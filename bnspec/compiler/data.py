@@ -58,7 +58,7 @@ def _read(
     from bnspec.formats.tables.source import Source
 
     span, read = context.document.span("data", "path"), reader or read_cases
-    options = {
+    options: dict[str, Any] = {
         key: getattr(data, key) and str(getattr(data, key)) for key in ("weight", "sheet", "encoding", "separator")
     }
     if isinstance(replacement, str | Path):

@@ -12,7 +12,7 @@ import numpy as np
 from bnspec.compiler.plan import FitStep, Plan
 from bnspec.core.arrays import Floats
 from bnspec.core.data import Data
-from bnspec.core.diagnostics import BnspecError, Origin, Span, error
+from bnspec.core.diagnostics import BnspecError, Diagnostic, Origin, Span, error
 from bnspec.core.graph import Graph
 from bnspec.core.knowledge import ExpertTable, TableKnowledge
 from bnspec.core.model import Model, table_shape
@@ -105,7 +105,7 @@ def _refuse_impossible(plan: Plan, knowledge: TableKnowledge, data: Data) -> Non
     counts = [np.zeros(0)] * len(plan.variables)
     for v, table in knowledge.tables.items():
         counts[v] = family_counts(data, v, table.parents)
-    found = []
+    found: list[Diagnostic] = []
     for assignment, origin in impossible_cells(counts, knowledge)[:_MOST_LOCATED]:
         case = ", ".join(f"{plan.variables[v].name}={plan.variables[v].states[state]}" for v, state in assignment)
         spans = (
