@@ -30,7 +30,7 @@ _BOTH = {
     ".dot": "dot",
     ".gv": "dot",
 }
-READERS = _BOTH | {".dagitty": "dot", ".csv": "edge_table", ".tsv": "edge_table", ".txt": "graph_text"}
+READERS = _BOTH | {".dagitty": "dot", ".csv": "edge_list", ".tsv": "edge_list", ".txt": "graph_text"}
 WRITERS = _BOTH | {".mmd": "mermaid", ".mermaid": "mermaid", ".yaml": "spec", ".yml": "spec"}
 
 
@@ -52,7 +52,7 @@ def write(network: Model | NetworkFile, path: Path) -> list[Diagnostic]:
     notes: list[Diagnostic] = []
     raw = module.write(NetworkFile.of(network) if isinstance(network, Model) else network, notes).encode()
     if len(raw) > MAX_BYTES:
-        raise error("file-too-large", f"`{path}` would be larger than {MAX_BYTES >> 20} MB, and could not be read back")
+        raise error("too-large", f"`{path}` would be larger than {MAX_BYTES >> 20} MB, and could not be read back")
     with replacing(path) as file:
         file.write(gzip.compress(raw, 6, mtime=0) if path.suffix.lower() == ".gz" else raw)
     return notes

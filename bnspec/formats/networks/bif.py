@@ -8,13 +8,16 @@ from collections.abc import Sequence
 import numpy as np
 from lark import Token
 
-from bnspec.core.diagnostics import Span, error
+from bnspec.core.diagnostics import Diagnostic, Span, error, warning
+from bnspec.core.model import configurations
 from bnspec.core.variable import Variable
 from bnspec.formats.networks.builder import Builder, Family, not_discrete
 from bnspec.formats.networks.grammar import C_COMMENTS, Node, at, blank, numbers, parse
 from bnspec.formats.networks.network_file import NetworkFile
-from bnspec.formats.networks.numbers import Numbers, point
+from bnspec.formats.networks.numbers import Numbers, decimal_rows
+from bnspec.formats.networks.properties import described, position_property
 from bnspec.formats.networks.source import Source
+from bnspec.formats.networks.writing import Dialect, fitted, network_name
 
 _GRAMMAR = r"""
 start: (network | variable | probability)*
@@ -35,42 +38,52 @@ NUMBERS: /[^\s(){};][^(){};]*/
 PROPERTY: /property\s(?:"[^"]*"|[^";]++)*+;/
 """
 _ROW = re.compile(r'\(((?:"[^"]*"|[^)"]++)*+)\)([^;]*);')
-_PROPERTY = re.compile(r'property\s+"?(position|label|description)\b\s*=?(.*);', re.DOTALL)
+# What aGrUM and pgmpy both take for a name. A state may start with a digit, but aGrUM refuses a decimal.
+_NAME = r"(?!(?:network|variable|probability|property|type|discrete|default|table)$)[A-Za-z_][A-Za-z0-9_.-]*"
+_STATE = rf"{_NAME}|-?[0-9]+|[0-9]+[A-DF-Za-df-z_][A-Za-z0-9_.-]*"
+_DIALECT = Dialect("BIF", {"states", "tables", "positions"}, name=_NAME, state=_STATE)
 
 
 def read(source: Source) -> NetworkFile:
     text = source.text
+    if text.lstrip().startswith("<"):  # Weka and JavaBayes give XMLBIF this extension too.
+        from bnspec.formats.networks import xmlbif
+
+        return xmlbif.read(source)
     if "//" in text or "/*" in text:
         text = blank(text, f"(?<!:)(?:{C_COMMENTS})", '"[^"]*"')  # A bare property may hold a web address.
-    blocks = parse(source, text, _GRAMMAR, "BIF").children
-    name, properties = "", {}
-    for number, network in enumerate([block for block in blocks if block.data == "network"]):
-        title, *inside = network.children
-        if number:
-            raise error("bad-network", "the file holds more than one network", Span(str(source.path)))
-        name, properties = (title or "").strip().strip('"'), _properties(inside)
-        blocks += [block for block in inside if not isinstance(block, Token)]
-    builder = Builder(source)
+    builder, blocks, whole = Builder(source), parse(source, text, _GRAMMAR, "BIF").children, Span(str(source.path))
+    headers = [block.children for block in blocks if block.data == "network"]
+    if len(headers) > 1:
+        raise error("bad-network", "the file holds more than one network", whole)
+    title, *inside = headers[0] if headers else [None]
+    name = (title or "").strip().strip('"')
+    about = described(builder, Variable(name, ()), _properties(inside), whole)
+    blocks += [block for block in inside if not isinstance(block, Token)]
     for block in blocks:
         if block.data == "variable":
             _variable(builder, block)
-    for block in blocks:
-        if block.data == "probability":
-            _probability(builder, block)
-    return builder.network("" if name == "unknown" else name, properties.get("description", ""))
+    heads = [(_head(builder, block.children[0]), block) for block in blocks if block.data == "probability"]
+    children = {names[0] for names, _ in heads if len(names) > 1}
+    for names, block in heads:
+        span = at(source, block.children[0])
+        if len(names) == 1 and names[0] in children:
+            builder.unread("the second table, which has no parents", names[0], span)
+        else:
+            _table(builder, builder.family(names[0], names[1:], span), block.children[1:])
+    return builder.network("" if name == "unknown" else name, about.description)
 
 
-def _properties(entries: Sequence[Token | Node]) -> dict[str, str]:
-    matches = (_PROPERTY.match(entry) for entry in entries if isinstance(entry, Token))
-    return {match[1]: match[2].strip().strip('"') for match in matches if match}
+def _properties(entries: Sequence[Token | Node]) -> list[str]:
+    texts = (entry[len("property") : -1] for entry in entries if isinstance(entry, Token))
+    return [text.replace('"', "").strip() for text in texts]
 
 
-def _names(text: str, count: int | None = None) -> list[str]:
-    """A list with commas, whose names may hold spaces, or else with spaces alone."""
+def _names(text: str, *, spaces: bool) -> list[str]:
+    """A list with commas, whose names may hold spaces. With `spaces`, one without commas is split at those."""
     if '"' in text:
         return [quoted or bare for quoted, bare in re.findall(r'"([^"]*)"|([^\s,|"]+)', text)]
-    names = [name.strip() for name in text.split(",")]
-    return names if len(names) == count else text.replace(",", " ").split()
+    return text.split() if spaces and "," not in text else [name.strip() for name in text.split(",")]
 
 
 def _variable(builder: Builder, block: Node) -> None:
@@ -83,25 +96,26 @@ def _variable(builder: Builder, block: Node) -> None:
         raise not_discrete(name, "continuous", span)
     size, listed = types[0].children
     count = int(size[1:-1].strip())
-    states = _names(listed[1:-1], count)
-    if len(states) != count or not count:
-        message = f"`{name}` declares {count:,} states and lists {len(states):,}"
-        raise error("bad-network", message, at(builder.source, listed))
-    properties = _properties(entries)
-    position = point(properties.pop("position", ""))
-    label, description = properties.get("label", ""), properties.get("description", "")
-    builder.declare(Variable(name, tuple(states), label=label, description=description, position=position), span)
+    states = _names(listed[1:-1].rstrip().removesuffix(","), spaces=count != 1)
+    if len(states) != count:
+        # Every table must still fit the states as listed.
+        message = f"`{name}` declares {count:,} states and lists {len(states):,}; took the list"
+        builder.warnings.append(warning("read-in-doubt", message, at(builder.source, size)))
+    builder.declare(described(builder, Variable(name, tuple(states)), _properties(entries), span), span)
 
 
-def _probability(builder: Builder, block: Node) -> None:
-    head, *entries = block.children
-    source = builder.source
-    names = [name.strip() for name in re.split("[|,]", head[1:-1])]
-    if not all(name in builder.index for name in names):
-        names = _names(head[1:-1].replace("|", ",") if '"' not in head else head[1:-1]) or [""]
-    family = builder.family(names[0], names[1:], at(source, head))
+def _head(builder: Builder, token: Token) -> list[str]:
+    """The child and then its parents. JavaBayes puts spaces alone between them."""
+    text = token[1:-1].rstrip().removesuffix("|")
+    names = _names(text if '"' in text else text.replace("|", ","), spaces=False)
+    if '"' not in text and not all(name in builder.index for name in names):
+        names = [word for name in names for word in ([name] if name in builder.index else name.split())]
+    return names or [""]
+
+
+def _table(builder: Builder, family: Family, entries: Sequence[Token | Node]) -> None:
     runs = [entry for entry in entries if isinstance(entry, Token) and entry.type == "ROWS"]
-    whole = [(entry.data, numbers(source, entry.children[0])) for entry in entries if not isinstance(entry, Token)]
+    whole = [(e.data, numbers(builder.source, e.children[0])) for e in entries if not isinstance(e, Token)]
     if len(whole) > 1 or (runs and whole and whole[0][0] == "table"):
         raise error("bad-table", f"{builder.title(family)} gives its rows twice", whole[-1][1].span())
     if whole and whole[0][0] == "table":
@@ -122,7 +136,7 @@ def _rows(builder: Builder, family: Family, runs: Sequence[Token], default: Numb
         match, start = found[index]
         return Numbers(source, match[2], start + match.start(2))
 
-    keys = [_names(match[1], len(family.parents)) for match, _ in found]
+    keys = [_names(match[1], spaces=len(family.parents) != 1) for match, _ in found]
     chosen = builder.match_rows(family, keys, lambda index: entry(index).span(), rest=default is not None)
     texts = [match[2] for match, _ in found] + ([default.text] if default else [])
     try:
@@ -131,3 +145,23 @@ def _rows(builder: Builder, family: Family, runs: Sequence[Token], default: Numb
         # Row by row is slower, and finds the one at fault.
         values = np.array([entry(i).values(states, f"a row of {builder.title(family)}") for i in range(len(texts))])
     builder.table(family, values[chosen], lambda row: entry(chosen[row]).span())
+
+
+def write(network: NetworkFile, notes: list[Diagnostic]) -> str:
+    network = fitted(network, _DIALECT, notes)
+    variables = network.variables
+    lines = [f"network {network_name(network, _NAME, notes)} {{", "}"]
+    for variable in variables:
+        lines += [
+            f"variable {variable.name} {{",
+            f"  type discrete [ {variable.size} ] {{ {', '.join(variable.states)} }};",
+        ]
+        lines += [*(f"  property {text};" for text in position_property(variable)), "}"]
+    for variable, parents, table in zip(variables, network.graph, network.tables, strict=True):
+        given = f" | {', '.join(variables[p].name for p in parents)}" if parents else ""
+        lines.append(f"probability ( {variable.name}{given} ) {{")
+        if table is not None:
+            keys = (f"({', '.join(key)})" if key else "table" for key in configurations(variables, parents))
+            lines += [f"  {key} {row};" for key, row in zip(keys, decimal_rows(table, ", "), strict=True)]
+        lines.append("}")
+    return "\n".join([*lines, ""])

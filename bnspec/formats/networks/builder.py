@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import NoReturn
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from bnspec.formats.networks.numbers import Numbers, rounded
 from bnspec.formats.networks.source import Source
 
 MAX_CELLS = 5 * MAX_TABLE_CELLS
+MAX_EDGES = 1_000_000
 _EXACT = 1e-11
 """A row this near one stays as it is, so that reading and writing a file again changes no digit."""
 
@@ -31,12 +33,12 @@ class Family:
     span: Span
 
 
-def not_discrete(name: str, kind: str, span: Span) -> BnspecError:
+def not_discrete(name: str, kind: str, span: Span, hint: str = "") -> BnspecError:
     return error(
         "not-discrete",
         f"`{name}` is {kind}, so this is not a discrete Bayesian network",
         span,
-        hint="remove it, or make it a discrete chance node, in the program that wrote the file",
+        hint=hint or "remove it, or make it a discrete chance node, in the program that wrote the file",
     )
 
 
@@ -52,7 +54,8 @@ class Builder:
         self._families: dict[int, Span] = {}
         self._tables: dict[int, Floats] = {}
         self._unread: dict[str, dict[str, Span]] = {}
-        self._cells = 0
+        self._doubts: dict[str, dict[str, Span]] = {}
+        self._cells = self._mentions = 0
 
     def declare(self, variable: Variable, span: Span) -> int:
         name = variable.name
@@ -82,12 +85,28 @@ class Builder:
         return self.index[name] if name in self.index else self.declare(Variable(name, ()), span)
 
     def edge(self, parent: int, child: int, span: Span) -> None:
+        self.count_edge(span)
         self._edges.setdefault((parent, child), span)
+
+    def count_edge(self, span: Span) -> None:
+        """One short line can stand for very many edges."""
+        self._mentions += 1
+        if self._mentions > MAX_EDGES:
+            raise error("too-large", f"the file has more than {MAX_EDGES:,} edges, the limit", span)
+
+    def arrow(self, left: int, arrow: str, right: int, span: Span) -> None:
+        if arrow in ("->", "-->", "→"):
+            self.edge(left, right, span)
+        elif arrow in ("<-", "<--", "←"):
+            self.edge(right, left, span)
+        else:
+            message = f"`{self.variables[left].name} {arrow} {self.variables[right].name}` has no single direction"
+            raise error("undirected-edge", message, span, hint="give it one, or add a common cause as a variable")
 
     def family(self, name: str, parents: Sequence[str], span: Span) -> Family:
         child = self.find(name, span)
         if child in self._families:
-            raise error("bad-network", f"`{name}` has two tables", self._families[child], span)
+            raise error("bad-network", f"`{name}` has its parents or table given twice", self._families[child], span)
         if len(set(parents)) < len(parents):
             raise error("bad-network", f"`{name}` has the parent `{_repeated(parents)}` twice", span)
         self._families[child] = span
@@ -95,6 +114,12 @@ class Builder:
         for parent in family.parents:
             self.edge(parent, child, span)
         return family
+
+    def as_agrum_wrote(self, family: Family) -> Family:
+        """For a table in which the first parent runs fastest, against the format's own rule."""
+        if len(family.parents) > 1:
+            self.doubt("took the file for one of aGrUM's, whose rows have the first parent running fastest", family)
+        return Family(family.child, family.parents[::-1], family.span)
 
     def shape(self, family: Family) -> tuple[int, int]:
         """Call it before allocating a table: it refuses one past the limits."""
@@ -130,8 +155,7 @@ class Builder:
             row = 0
             for parent, code, state in zip(family.parents, codes, key, strict=True):
                 if state not in code:
-                    message = f"`{self.variables[parent].name}` has no state `{state}`"
-                    raise error("unknown-state", message, place(index), hint=did_you_mean(state, code))
+                    self._no_state(parent, state, place(index))
                 row = row * len(code) + code[state]
             if chosen[row] < index:
                 message = f"{self.title(family)} has two rows{self.given(family, row)}"
@@ -147,6 +171,22 @@ class Builder:
         rows, states = self.shape(family)
         table = numbers.values(rows * states, self.title(family)).reshape(rows, states)
         self.table(family, table, lambda row: numbers.span(row * states))
+
+    def determined(self, family: Family, results: Sequence[str], span: Span) -> None:
+        """A table from the one state that the child takes in each row."""
+        table, codes = np.zeros(self.shape(family)), self._codes[family.child]
+        if len(results) != len(table):
+            raise error(
+                "bad-table", f"{self.title(family)} has {len(results):,} results, and needs {len(table):,}", span
+            )
+        table[
+            range(len(table)), [codes[x] if x in codes else self._no_state(family.child, x, span) for x in results]
+        ] = 1
+        self.table(family, table, lambda _: span)
+
+    def _no_state(self, v: int, state: str, span: Span) -> NoReturn:
+        message = f"`{self.variables[v].name}` has no state `{state}`"
+        raise error("unknown-state", message, span, hint=did_you_mean(state, self._codes[v]))
 
     def table(self, family: Family, table: Floats, place: Callable[[int], Span]) -> None:
         """`place` finds a row in the file."""
@@ -182,6 +222,10 @@ class Builder:
         """Notes something in the file that a model has no place for."""
         self._unread.setdefault(what, {}).setdefault(name, span)
 
+    def doubt(self, choice: str, family: Family) -> None:
+        """Notes how we read a table that departs from its format."""
+        self._doubts.setdefault(choice, {}).setdefault(self.variables[family.child].name, family.span)
+
     def graph(self, name: str = "", description: str = "", open_edges: Iterable[Edge] = ()) -> NetworkFile:
         """Ends a file that holds a graph alone. It may have a cycle, which matters only to some of its uses."""
         if not self.variables:
@@ -190,6 +234,10 @@ class Builder:
             warning("left-out", f"left out {what}: {listing(names)}", next(iter(names.values())))
             for what, names in self._unread.items()
         ]
+        doubts = [
+            warning("read-in-doubt", f"{choice}: {listing(names)}", next(iter(names.values())))
+            for choice, names in self._doubts.items()
+        ]
         return NetworkFile(
             name or self.source.stem,
             tuple(self.variables),
@@ -197,7 +245,7 @@ class Builder:
             tuple(self._tables.get(v) for v in range(len(self.variables))),
             frozenset(open_edges),
             description,
-            (*self.warnings, *unread),
+            (*self.warnings, *doubts, *unread),
             tuple(self._spans),
             self._edges,
         )

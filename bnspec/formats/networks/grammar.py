@@ -4,17 +4,24 @@ from __future__ import annotations
 
 import re
 from functools import cache
-from typing import Any
+from typing import Any, Protocol
 
-from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
+from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
 
 from bnspec.core.diagnostics import Span, error
 from bnspec.formats.networks.numbers import Numbers
 from bnspec.formats.networks.source import Source
 
-Node = Tree[Any]
 STRING = r'"(?:[^"\\]++|\\[\s\S])*+"'
 C_COMMENTS = r"//[^\n]*|/\*[\s\S]*?(?:\*/|\Z)"
+_ESCAPES = {"n": "\n", "t": "\t", "\n": "", '"': '"', "\\": "\\"}
+
+
+class Node(Protocol):
+    """A lark tree. Its rule says which of its children are tokens and which are nodes."""
+
+    data: str
+    children: list[Any]
 
 
 @cache
@@ -49,6 +56,13 @@ def parse(source: Source, text: str, grammar: str, title: str) -> Node:
         expected = {f"`{p.value}`" if p.type == "str" else name.strip("_").lower() for name, p in patterns.items()}
         span = source.span(start, len(found)).saying(f"expected {' or '.join(sorted(expected)) or 'the end'}")
         raise error("bad-syntax", f"`{found}` does not belong here in the {title} format", span) from None
+
+
+def unquoted(text: str) -> str:
+    """A string without its quotes and escapes. A backslash at the end of a line joins it to the next."""
+    if not text.startswith('"'):
+        return str(text)
+    return re.sub(r"\\(\n\t*|.)", lambda match: _ESCAPES.get(match[1][0], match[0]), text[1:-1])
 
 
 def at(source: Source, token: Token) -> Span:

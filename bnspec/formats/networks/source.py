@@ -30,7 +30,7 @@ class Source:
         except zlib.error as failure:
             raise error("cannot-read", f"cannot read `{path}`: {failure}") from None
         if len(raw) > MAX_BYTES:
-            raise error("file-too-large", f"`{path}` holds more than {MAX_BYTES >> 20} MB, the limit for a network")
+            raise error("too-large", f"`{path}` holds more than {MAX_BYTES >> 20} MB, the limit for a network")
         return Source(path, decode(raw, str(path)).replace("\r\n", "\n").replace("\r", "\n"))
 
     @property
@@ -49,6 +49,9 @@ class Source:
     def span(self, offset: int, length: int = 0) -> Span:
         line = bisect_right(self._starts, offset)
         return self.line(line, offset - self._starts[line - 1] + 1, length)
+
+    def offset(self, line: int, column: int) -> int:
+        return self._starts[line - 1] + column - 1
 
     def line(self, line: int, column: int = 0, length: int = 0) -> Span:
         return Span(str(self.path), line, column, length, self.lines[min(line, len(self.lines)) - 1])

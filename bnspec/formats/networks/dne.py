@@ -1,0 +1,137 @@
+"""Netica's DNET-1. The child runs fastest, then the last parent."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from bnspec.core.diagnostics import Diagnostic, Span, error
+from bnspec.core.graph import topological_order
+from bnspec.core.model import MAX_STATES
+from bnspec.core.variable import Variable, number
+from bnspec.formats.networks.blocks import Block, with_intervals
+from bnspec.formats.networks.builder import Builder, not_discrete
+from bnspec.formats.networks.grammar import C_COMMENTS, STRING, blank, parse
+from bnspec.formats.networks.network_file import NetworkFile
+from bnspec.formats.networks.numbers import point
+from bnspec.formats.networks.source import Source
+from bnspec.formats.networks.writing import Dialect, fitted, nested, places, quoted
+
+_GRAMMAR = rf"""
+start: block*
+block: NAME+ "{{" (field | block)* "}}" ";"?
+field: NAME "=" VALUE? (structure VALUE?)* ";"
+structure: "{{" (field | block)* "}}"
+
+NAME: /[^\s=(){{}};"]+/
+VALUE: /(?=\S)(?:{STRING}|[^"={{}};]++)++/
+"""
+_NAME = r"[A-Za-z][A-Za-z0-9_]{0,29}"
+_KEEPS = {"states", "tables", "labels", "descriptions", "positions", "description"}
+_DIALECT = Dialect("DNE", _KEEPS, name=_NAME, state=_NAME, longest=30)
+_UNREAD = {
+    "equation": "equations",
+    "numcases": "experience counts",
+    "evidence": "findings",
+    "value": "findings",
+    "likelihood": "findings",
+    "StateComments": "comments on states",
+}
+_UNDEFINED = {"*", "@undef"}
+
+
+def read(source: Source) -> NetworkFile:
+    tree = parse(source, blank(source.text, C_COMMENTS), _GRAMMAR, "DNE")
+    nets = [Block.of(source, node) for node in tree.children]
+    if len(nets) != 1 or nets[0].head[0] != "bnet":
+        raise error("bad-network", "a DNE file holds one `bnet`", nets[-1].span if nets else Span(str(source.path)))
+    net, builder, nodes = nets[0], Builder(source), []
+    for block in net.blocks():
+        name = str(block.head[-1])
+        if block.head[0] == "NodeSet":
+            builder.unread("node sets", name, block.span)
+        elif block.text("kind") in ("CONSTANT", "ASSUME"):
+            builder.unread("constants and notes", name, block.span)
+        elif block.head[0] in ("node", "param"):  # A `param` is the loose end of a link, and has no table.
+            builder.declare(_variable(builder, block), block.span)
+            nodes.append(block)
+    for block in nodes:
+        _table(builder, block)
+    return builder.network(net.text("title") or "".join(net.head[1:]), net.text("comment"))
+
+
+def _variable(builder: Builder, block: Block) -> Variable:
+    name, kind, levels = str(block.head[-1]), block.text("kind"), block.items("levels")
+    if kind not in ("", "NATURE", "DISCONNECTED"):
+        raise not_discrete(name, f"a {kind.lower()} node", block.span)
+    if any(number(delay) for delay in block.items("delays")):
+        raise not_discrete(name, "a node with a time delay", block.span)
+    continuous = block.text("discrete") == "FALSE"
+    if continuous and len(levels) < 2:
+        raise not_discrete(name, "continuous", block.span)
+    for key, what in _UNREAD.items():
+        if key in block.fields:
+            builder.unread(what, name, block.span)
+    states, titles = block.items("states"), block.items("statetitles")
+    if states and any(titles) and titles != states:
+        builder.unread("state titles", name, block.span)
+    position = None
+    for inner in block.blocks():
+        if inner.head[0] == "visual":
+            position = position or point(inner.fields.get("center", ""))
+        elif inner.fields:
+            builder.unread("user fields", name, inner.span)
+    title = block.text("title")
+    variable = Variable(
+        name,
+        tuple(states or titles),
+        label="" if title == name else title,
+        description=block.text("comment"),
+        position=position,
+    )
+    if continuous:
+        return with_intervals(variable, levels, block.span)
+    if variable.states and levels:
+        builder.unread("the values of states", name, block.span)
+    count = int(min(number(block.text("numstates")) or 0, MAX_STATES + 1))
+    return replace(variable, states=variable.states or tuple(levels) or tuple(f"s{k}" for k in range(max(count, 0))))
+
+
+def _table(builder: Builder, block: Block) -> None:
+    name = str(block.head[-1])
+    family = builder.family(name, block.items("parents"), block.span)
+    if "probs" in block.fields and not _UNDEFINED.issuperset(block.numbers("probs").words()):
+        builder.listed(family, block.numbers("probs"))
+    elif not _UNDEFINED.issuperset(results := block.items("functable")):
+        variable, levels = builder.variables[family.child], block.items("levels")
+        # A result is a state's name, its index, its value, or a number within its interval.
+        states: dict[object, str] = {f"#{k}": state for k, state in enumerate(variable.states)}
+        if len(levels) == variable.size:
+            states |= {number(level): state for level, state in zip(levels, variable.states, strict=True)}
+        for result in set(results):
+            if variable.cuts and (code := variable.code(result)) is not None and code < variable.size:
+                states[result] = variable.states[code]
+            elif result not in states:
+                states[result] = result if number(result) is None else states.get(number(result), result)
+        builder.determined(family, [states[result] for result in results], block.numbers("functable").span())
+    elif block.text("equation"):
+        raise not_discrete(name, "an equation with no table", block.span, hint="use Netica's Equation To Table")
+
+
+def write(network: NetworkFile, notes: list[Diagnostic]) -> str:
+    network = fitted(network, _DIALECT, notes)
+    variables, centres = network.variables, places(network)
+    lines = ["// ~->[DNET-1]->~", "", "bnet Network {", *_texts(title=network.name, comment=network.description)]
+    lines += ["\tvisual V1 {", "\t\tdefdispform = BELIEFBARS;", "\t\tnodelabeling = TITLE;", "\t\t};"]
+    for v in topological_order(network.graph):
+        variable, parents, table = variables[v], [variables[p] for p in network.graph[v]], network.tables[v]
+        lines += ["", f"node {variable.name} {{", "\tkind = NATURE;", "\tdiscrete = TRUE;", "\tchance = CHANCE;"]
+        lines += [f"\tstates = ({', '.join(variable.states)});", f"\tparents = ({', '.join(p.name for p in parents)});"]
+        if table is not None:
+            lines += ["\tprobs =", "\t\t" + nested(table, [parent.size for parent in parents], ",", "\t\t") + ";"]
+        lines += _texts(title=variable.label, comment=variable.description)
+        lines += ["\tvisual V1 {", f"\t\tcenter = {centres[v]};", f"\t\theight = {v + 1};", "\t\t};", "\t};"]
+    return "\n".join([*lines, "};", ""])
+
+
+def _texts(**texts: str) -> list[str]:
+    return [f"\t{key} = {quoted(text)};" for key, text in texts.items() if text]

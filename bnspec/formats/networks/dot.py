@@ -1,0 +1,118 @@
+"""Graphs in Graphviz's DOT, and in dagitty's dialect of it."""
+
+from __future__ import annotations
+
+import html
+import itertools
+import re
+from dataclasses import dataclass, field, replace
+
+from lark import Token
+
+from bnspec.core.diagnostics import Diagnostic, Span, error
+from bnspec.core.graph import edges_of
+from bnspec.formats.networks.builder import Builder
+from bnspec.formats.networks.grammar import C_COMMENTS, STRING, Node, at, blank, parse, unquoted
+from bnspec.formats.networks.network_file import NetworkFile
+from bnspec.formats.networks.numbers import point
+from bnspec.formats.networks.source import MAX_DEPTH, Source
+from bnspec.formats.networks.writing import Dialect, fitted, quoted
+
+_GRAMMAR = rf"""
+start: "strict"i? KIND [NAME] group ";"?
+group: "{{" (chain | setting | ";")* "}}"
+setting: NAME "=" (NAME | HTML)
+chain: _end (ARROW _end)* ("[" (attribute | "," | ";")* "]")*
+_end: nodes | group | "subgraph"i _subgraph
+_subgraph: group | title group
+title: NAME
+nodes: node ("," node)*
+node: NAME (":" NAME)*
+attribute: NAME ["=" (NAME | HTML)]
+
+KIND: /(?i:digraph|graph|dag|pdag|mag|pag)\b/
+NAME: /{STRING}|-?[\w.\x80-\U0010ffff]+/
+HTML: /<(?:[^<>]++|<[^<>]*+>)*+>/
+ARROW.2: /<->|->|<-@|<-|--@|--|@->|@-@|@--/
+"""
+_DIALECT = Dialect("DOT", {"labels", "unsettled direction"}, name=r"[^\r]+")
+_Attributes = dict[str, str]
+
+
+@dataclass
+class _Walk:
+    builder: Builder
+    dagitty: bool
+    attributes: dict[int, _Attributes] = field(default_factory=dict)
+
+    def group(self, group: Node, defaults: _Attributes, depth: int) -> list[int]:
+        """Adds the edges inside braces, and returns their nodes. `defaults` are the attributes of every edge."""
+        if depth > MAX_DEPTH:
+            whole = Span(str(self.builder.source.path))
+            raise error("too-deep", f"the braces are nested more than {MAX_DEPTH} levels deep", whole)
+        members: dict[int, None] = {}
+        for chain in (statement for statement in group.children if statement.data == "chain"):
+            arrows = [part for part in chain.children if isinstance(part, Token)]
+            trees = [part for part in chain.children if not isinstance(part, Token) and part.data != "title"]
+            given = {unquoted(t.children[0]): t.children[1] or "" for t in trees if t.data == "attribute"}
+            first = trees[0].children[0].children[0].lower() if trees[0].data == "nodes" else ""
+            if first in ("graph", "node", "edge") and not arrows and not self.dagitty:
+                if first == "edge":
+                    defaults = defaults | {key: given[key] for key in ("dir", "style") if key in given}
+                continue
+            ends = [self.end(tree, defaults, depth) for tree in trees if tree.data != "attribute"]
+            members.update(dict.fromkeys(itertools.chain(*ends)))
+            for arrow, (left, right) in zip(arrows, itertools.pairwise(ends), strict=True):
+                self.edges(left, arrow, right, defaults | given)
+            for v in ends[0] if not arrows and trees[0].data == "nodes" else ():
+                self.attributes.setdefault(v, {}).update(given)
+        return list(members)
+
+    def end(self, tree: Node, defaults: _Attributes, depth: int) -> list[int]:
+        if tree.data == "group":
+            return self.group(tree, defaults, depth + 1)
+        tokens = [node.children[0] for node in tree.children]
+        return [self.builder.node(unquoted(token), at(self.builder.source, token)) for token in tokens]
+
+    def edges(self, left: list[int], arrow: Token, right: list[int], attributes: _Attributes) -> None:
+        builder, span = self.builder, at(self.builder.source, arrow)
+        direction = unquoted(attributes.get("dir", "forward"))
+        drawn = {"forward": str(arrow), "back": "<-", "both": "<->"}.get(direction, "--")
+        for a, b in itertools.product(left, right):
+            if "invis" in attributes.get("style", ""):
+                builder.count_edge(span)
+                builder.unread("invisible edges", builder.variables[a].name, span)
+            else:
+                builder.arrow(a, drawn, b, span)
+
+
+def read(source: Source) -> NetworkFile:
+    kind, name, group = parse(source, blank(source.text, f"{C_COMMENTS}|(?m:^#.*)"), _GRAMMAR, "DOT").children
+    walk = _Walk(builder := Builder(source), dagitty="graph" not in kind.lower())
+    walk.group(group, {}, 0)
+    for v, attributes in walk.attributes.items():
+        variable, label = builder.variables[v], attributes.get("label", "")
+        label = html.unescape(
+            " ".join(re.sub("<[^>]*>", " ", label[1:-1]).split()) if label[:1] == "<" else unquoted(label)
+        )
+        builder.variables[v] = replace(
+            variable,
+            label="" if label in (variable.name, "\\N") else label,
+            hidden=walk.dagitty and not attributes.keys().isdisjoint({"latent", "unobserved"}),
+            position=point(unquoted(attributes.get("pos", ""))) if walk.dagitty else None,
+        )
+    return builder.graph(unquoted(name or ""))
+
+
+def write(network: NetworkFile, notes: list[Diagnostic]) -> str:
+    network = fitted(network, _DIALECT, notes)
+    names = [quoted(variable.name) for variable in network.variables]
+    lines = [f"digraph {quoted(network.name)} {{"]
+    for name, variable in zip(names, network.variables, strict=True):
+        label = (variable.label or variable.name).replace("&", "&amp;")  # Graphviz expands entities in what it draws.
+        lines.append(f"  {name};" if label == variable.name else f"  {name} [label={quoted(label)}];")
+    for parent, child in edges_of(network.graph):
+        lines.append(
+            f"  {names[parent]} -> {names[child]}{' [style=dashed]' * ((parent, child) in network.open_edges)};"
+        )
+    return "\n".join([*lines, "}", ""])
