@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from bnspec.core.distinct import Whole, distinct
 from bnspec.core.variable import Variable
 
 
-def code_type(variables: Sequence[Variable]) -> type[np.uint8] | type[np.uint16]:
+def code_type(variables: Sequence[Variable]) -> type[np.unsignedinteger[Any]]:
     return np.uint8 if all(variable.size <= 255 for variable in variables) else np.uint16
 
 

@@ -64,6 +64,11 @@ class Variable:
     def size(self) -> int:
         return len(self.states)
 
+    @property
+    def heading(self) -> str:
+        """The name of its column in the data."""
+        return self.column or self.name
+
     @cached_property
     def _texts(self) -> list[tuple[str, int]]:
         spellings = self.spellings or [()] * self.size

@@ -1,4 +1,4 @@
-"""Reads a source's cases, whole for learning or row by row for prediction."""
+"""Reads a source's cases, for learning."""
 
 from __future__ import annotations
 
@@ -11,19 +11,21 @@ from itertools import chain, islice
 from typing import Any, TypeVar
 
 import numpy as np
-import pyarrow as pa
 
-from bnspec.core.arrays import Codes, Ints
+from bnspec.core.arrays import Ints
 from bnspec.core.cases import Cases
-from bnspec.core.data import code_type
-from bnspec.core.diagnostics import BnspecError, Diagnostic, Span, error, listing
+from bnspec.core.diagnostics import BnspecError, Span, error, listing
 from bnspec.core.variable import DEFAULT_MISSING, Variable
 from bnspec.core.workers import checkpoint, cores
-from bnspec.formats.tables.cells import Cells, Faults, codes, counts, shown
+from bnspec.formats.tables.cells import MOST_FAULTS, Cells, Faults, counts, shown
 from bnspec.formats.tables.gathering import Binned, Declared, Discovered, Gatherer
+from bnspec.formats.tables.header import refuse_repeats
 from bnspec.formats.tables.opening import Header, tables
+from bnspec.formats.tables.rows import Rows, locate, read_rows
 from bnspec.formats.tables.source import Source
-from bnspec.formats.tables.table import Batch, Part, Table
+from bnspec.formats.tables.table import Part, Table
+
+__all__ = ["Rows", "locate", "read_cases", "read_rows"]
 
 Outcome = TypeVar("Outcome")
 MOST_CASES = 10**15
@@ -66,9 +68,12 @@ def read_cases(
     if not found:
         raise error("no-variables", f"{first.span.file} has no column to make a variable of", *source.spans)
     tasks = chain.from_iterable(map(reader.tasks, chain([first], opened)))
-    for outcome in _in_order(tasks, min(jobs or cores(), _MOST_THREADS)):
-        reader.add(outcome)
-    return replace(reader.finish(found), spans={v.name: spans[v.name] for v in variables if v.name in spans})
+    with reader.faults.gathering():
+        for outcome in _in_order(tasks, min(jobs or cores(), _MOST_THREADS)):
+            reader.add(outcome)
+        found = reader.finish(found)
+    reader.faults.check()
+    return replace(reader.cases(found), spans={v.name: spans[v.name] for v in variables if v.name in spans})
 
 
 @dataclass
@@ -76,7 +81,7 @@ class _Outcome:
     rows: int = 0
     weights: Ints | None = None
     parts: dict[int, Any] = field(default_factory=dict)
-    faults: list[Diagnostic] = field(default_factory=list)
+    faults: dict[int, BnspecError] = field(default_factory=dict)
 
 
 @dataclass
@@ -88,12 +93,15 @@ class _Reader:
     gatherers: dict[int, Gatherer] = field(default_factory=dict)
     rows: int = 0
     weights: list[Ints] = field(default_factory=list)
+    faults: Faults = field(default_factory=Faults)
+    failed: set[int] = field(default_factory=set)
+    """Variables whose columns have shown errors, and are read no further."""
 
     def where(self, name: str) -> tuple[Span, ...]:
         return (self.spans[name],) if name in self.spans else ()
 
     def wanted(self) -> list[str]:
-        columns = [_column(gatherer.variable) for gatherer in self.gatherers.values()]
+        columns = [gatherer.variable.heading for gatherer in self.gatherers.values()]
         return [*columns, *self.ignore, *([self.source.weight] if self.source.weight else [])]
 
     def others(self, table: Table, variables: Sequence[Variable] = ()) -> list[str]:
@@ -117,7 +125,7 @@ class _Reader:
         places, weight = {}, None
         for v, gatherer in self.gatherers.items():
             with faults.gathering():
-                places[v] = header.require(_column(gatherer.variable), self.where(gatherer.variable.name))
+                places[v] = header.require(gatherer.variable.heading, self.where(gatherer.variable.name))
         for name in self.ignore:
             if not header.every(name):
                 with faults.gathering():
@@ -126,7 +134,7 @@ class _Reader:
             with faults.gathering():
                 weight = header.require(self.source.weight, self.source.spans)
         if self.discover and (extra := self.others(table)):
-            faults.add(*error("extra-column", f"the first file lacks {listing(extra)}", table.span).diagnostics)
+            faults.found += error("extra-column", f"the first file lacks {listing(extra)}", table.span).diagnostics
         faults.check()
         # A first column without a name holds row labels, as R and pandas write them.
         nameless = [c for c, name in enumerate(table.names) if c and not name and self.discover and table.span.line]
@@ -137,50 +145,55 @@ class _Reader:
     def read(
         self, table: Table, part: Part, places: Mapping[int, int], weight: int | None, nameless: Sequence[int]
     ) -> _Outcome:
-        batch, faults = part(), Faults()
-        outcome = _Outcome(batch.rows)
+        batch = part()
+        if not all(self.gatherers[v].variable.named(table.names[c]) is not None for v, c in places.items()):
+            refuse_repeats(table, batch)
         for c in nameless:
-            with faults.gathering():
-                filled = np.array([bool(text and text.strip()) for text in batch.columns[c].texts])
-                Cells(table, batch, c).refuse(filled, _nameless)
-        if weight is not None:
-            with faults.gathering():
-                outcome.weights = counts(Cells(table, batch, weight))
-        for v, c in places.items():
-            with faults.gathering():
-                outcome.parts[v] = self.gatherers[v].read(Cells(table, batch, c), outcome.weights)
-        faults.check()
+            filled = np.array([bool(text and text.strip()) for text in batch.columns[c].texts])
+            Cells(table, batch, c).refuse(filled, _nameless)
+        outcome = _Outcome(batch.rows, None if weight is None else counts(Cells(table, batch, weight)))
+        for v in sorted(places.keys() - self.failed.copy()):
+            try:
+                outcome.parts[v] = self.gatherers[v].read(Cells(table, batch, places[v]), outcome.weights)
+            except BnspecError as failure:
+                outcome.faults[v] = failure
         return outcome
 
     def add(self, outcome: _Outcome) -> None:
         self.rows += outcome.rows
         if outcome.weights is not None:
             self.weights.append(outcome.weights)
-        for v, part in outcome.parts.items():
-            self.gatherers[v].add(part)
+        for v in sorted(self.gatherers.keys() - self.failed):
+            try:
+                if v in outcome.faults:
+                    raise outcome.faults[v]
+                self.gatherers[v].add(outcome.parts[v])
+            except BnspecError as failure:
+                self.failed.add(v)
+                self.faults.found += failure.diagnostics
+        if len(self.faults.found) >= MOST_FAULTS or len(self.failed) == len(self.gatherers):
+            self.faults.check()
 
-    def finish(self, variables: list[Variable]) -> Cases:
-        weights = np.concatenate(self.weights) if self.weights else None
-        total = self.rows if weights is None else weights.sum(dtype=np.float64)
+    def finish(self, variables: list[Variable]) -> list[Variable]:
+        """The variables with the states that were seen."""
+        total = sum(weights.sum(dtype=np.float64) for weights in self.weights) if self.weights else self.rows
         if not total:
             raise error("no-rows", "the data have a header and no cases", *self.source.spans)
         if total > MOST_CASES:
             raise error("too-large", f"the weights add up to more than {MOST_CASES:,}", *self.source.spans)
-        faults = Faults()
-        for v, gatherer in self.gatherers.items():
-            with faults.gathering():
-                variables[v] = gatherer.finish()
-        faults.check()
+        for v in sorted(self.gatherers.keys() - self.failed):
+            with self.faults.gathering():
+                variables[v] = self.gatherers[v].finish()
+        return variables
+
+    def cases(self, variables: list[Variable]) -> Cases:
+        weights = np.concatenate(self.weights) if self.weights else None
         columns = (
             self.gatherers[v].codes() if v in self.gatherers else np.full(self.rows, variable.size, np.uint16)
             for v, variable in enumerate(variables)
         )
         numbers = {v: gatherer.numbers for v, gatherer in self.gatherers.items() if isinstance(gatherer, Binned)}
         return Cases.of(variables, columns, weights, numbers)
-
-
-def _column(variable: Variable) -> str:
-    return variable.column or variable.name
 
 
 def _nameless(text: str, span: Span) -> BnspecError:
@@ -206,68 +219,3 @@ def _in_order(tasks: Iterator[Callable[[], Outcome]], threads: int) -> Iterator[
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
-
-
-@dataclass(frozen=True, eq=False)
-class Rows:
-    """A batch of rows in the order of the file."""
-
-    codes: Codes
-    """(variables, rows). A variable without a column is missing throughout."""
-    present: tuple[int, ...]
-    """The variables that have a column."""
-    _table: Table
-    _batch: Batch
-    _names: tuple[str, ...]
-
-    @property
-    def cells(self) -> pa.RecordBatch:
-        """The rows as they were written, in every column."""
-        header, columns = Header(self._table, self._names), self._batch.columns
-        arrays, names = [], []
-        for c, name in enumerate(self._names):
-            place = c if self._names == self._table.names else header.find(name) if name else None
-            if name or (c == 0 and place is not None):
-                arrays.append(pa.nulls(self._batch.rows, pa.string()) if place is None else columns[place].cells())
-                names.append(name)
-        return pa.RecordBatch.from_arrays(arrays, names)
-
-
-def read_rows(source: Source, variables: Sequence[Variable]) -> Iterator[Rows]:
-    """The rows in order, from files that may have only some of the variables."""
-    wanted = [_column(variable) for variable in variables if not variable.hidden]
-    names: tuple[str, ...] = ()
-    for table in tables(source, wanted):
-        names = names or table.names
-        header = Header(table, wanted)
-        places = {v: c for v, variable in enumerate(variables) if (c := _place(header, variable)) is not None}
-        for part in table.parts(range(len(table.names))):
-            checkpoint()
-            batch, faults = part(), Faults()
-            coded = np.empty((len(variables), batch.rows), code_type(variables))
-            for v, variable in enumerate(variables):
-                with faults.gathering():
-                    coded[v] = codes(Cells(table, batch, places[v]), variable) if v in places else variable.size
-            faults.check()
-            yield Rows(coded, tuple(places), table, batch, names)
-
-
-def _place(header: Header, variable: Variable) -> int | None:
-    if variable.hidden:
-        return None
-    c = header.find(_column(variable))
-    return header.find(variable.name) if c is None else c
-
-
-def locate(source: Source, variables: Sequence[Variable], assignment: Any) -> Span:
-    """Where the first case with the given states is. `assignment` pairs variables with states."""
-    pairs = dict(assignment)
-    chosen = [variables[v] for v in pairs]
-    for rows in read_rows(source, chosen):
-        hits = (rows.codes == np.array(list(pairs.values()))[:, None]).all(axis=0)
-        header = Header(rows._table, ())
-        if source.weight:
-            hits &= counts(Cells(rows._table, rows._batch, header.require(source.weight, source.spans))) > 0
-        if hits.any():
-            return rows._batch.place(int(hits.argmax()), _place(header, chosen[-1]) or 0)
-    return Span(str(source.paths[0]) if source.frame is None else "the DataFrame")

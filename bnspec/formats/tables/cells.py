@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
@@ -26,25 +26,21 @@ _FEW = 256
 
 
 class Faults:
-    """Gathers errors, each once, so that a user sees many at a time."""
+    """Gathers errors, so that a user sees many at a time."""
 
     def __init__(self) -> None:
-        self._found: dict[str, Diagnostic] = {}
-
-    def add(self, *diagnostics: Diagnostic) -> None:
-        for diagnostic in diagnostics:
-            self._found.setdefault(diagnostic.message, diagnostic)
+        self.found: list[Diagnostic] = []
 
     @contextmanager
     def gathering(self) -> Iterator[None]:
         try:
             yield
         except BnspecError as failure:
-            self._found |= {f"{len(self._found)} {d}": d for d in failure.diagnostics}
+            self.found += failure.diagnostics
 
     def check(self) -> None:
-        if self._found:
-            raise BnspecError(*islice(self._found.values(), MOST_FAULTS))
+        if self.found:
+            raise BnspecError(*islice(dict.fromkeys(self.found), MOST_FAULTS))
 
 
 @dataclass(frozen=True)
@@ -107,7 +103,7 @@ def shown(text: str) -> str:
 def codes(cells: Cells, variable: Variable) -> Codes:
     """The codes of a variable whose states, and cuts if it has any, are known."""
     if variable.cuts:
-        values = _plain_numbers(cells, variable)
+        values = plain_numbers(cells, variable.missing)
         table = binned(values, variable)
         others = np.flatnonzero(np.isnan(values))
         table[others] = [_code(cells, variable, cells.column.values[i].as_py()) for i in others.tolist()]
@@ -141,7 +137,7 @@ def _code(cells: Cells, variable: Variable, text: str | None) -> int:
 
 def numbers(cells: Cells, variable: Variable) -> Floats:
     """The values of a variable that is yet to be cut, NaN where they are missing."""
-    values = _plain_numbers(cells, variable)
+    values = plain_numbers(cells, variable.missing)
     markers = Variable(variable.name, (), missing=variable.missing)
     for i in np.flatnonzero(np.isnan(values)).tolist():
         text = cells.column.values[i].as_py()
@@ -151,7 +147,7 @@ def numbers(cells: Cells, variable: Variable) -> Floats:
     return values.take(cells.column.indices)
 
 
-def _plain_numbers(cells: Cells, variable: Variable) -> Floats:
+def plain_numbers(cells: Cells, missing: Sequence[str]) -> Floats:
     """The column's values that are surely numbers and no markers, in bulk. The rest, NaN here, need a closer look."""
     texts = cells.column.values
     if len(texts) <= _FEW:
@@ -165,7 +161,7 @@ def _plain_numbers(cells: Cells, variable: Variable) -> Floats:
         sure = pc.and_not(sure, pc.match_substring_regex(texts, r"\.\d\d\d$"))
     texts = pc.if_else(sure, pc.replace_substring(texts, ",", ".") if mark == "," else texts, pa.nulls(len(texts)))
     values = to_numpy(texts.cast(pa.float64()), np.float64)
-    markers = [float(value) for value in map(number, variable.missing) if value is not None]
+    markers = [float(value) for value in map(number, missing) if value is not None]
     known = to_numpy(texts.is_valid().cast(pa.uint8()), np.bool_) & np.isfinite(values) & ~np.isin(values, markers)
     return np.where(known, values, np.nan)
 
@@ -181,7 +177,7 @@ def _not_a_number(text: str, name: str, span: Span) -> BnspecError:
 
 def counts(cells: Cells) -> Ints:
     """The weights of the rows."""
-    values = _plain_numbers(cells, Variable("", ()))
+    values = plain_numbers(cells, ())
     for i in np.flatnonzero(np.isnan(values)).tolist():
         values[i] = float(cells.plain(cells.column.values[i].as_py() or "") or -1)
     bad = (values < 0) | (values > MOST_WEIGHT) | (values != np.floor(values))

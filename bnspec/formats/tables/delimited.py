@@ -18,7 +18,7 @@ import pyarrow.csv
 
 from bnspec.core.diagnostics import BnspecError, Diagnostic, Span, error
 from bnspec.formats.tables.blocks import Block, blocks, cell_pattern, open_quote, pieces
-from bnspec.formats.tables.header import cases_only, find_header, header_names, rows_of
+from bnspec.formats.tables.header import empty_rows, find_header, header_names, without_empty_rows
 from bnspec.formats.tables.numbers import Marks, shown_marks
 from bnspec.formats.tables.source import Source
 from bnspec.formats.tables.table import Batch, Column, Part, Table, to_numpy
@@ -140,11 +140,10 @@ def _line(text: str, index: int) -> str:
 def _parse(block: Block, layout: _Layout, columns: Sequence[int]) -> Batch:
     every = range(len(layout.names))
     batch = _regular(block, layout, sorted({*columns, *every[layout.header_width :]}) or every)
-    if batch and len(batch.columns) < len(every):
-        # Only the other columns can tell an empty row from a case with nothing known, or a header from a case.
-        if any(rows_of(batch, texts) is not None for texts in (layout.names, [""] * len(every))):
-            batch = _regular(block, layout, every)
-    return cases_only(batch or _irregular(block, layout), layout.names)
+    if batch and len(batch.columns) < len(every) and empty_rows(batch) is not None:
+        # Only the other columns can tell an empty row from a case with nothing known.
+        batch = _regular(block, layout, every)
+    return without_empty_rows(batch) if batch else _irregular(block, layout)
 
 
 def _regular(block: Block, layout: _Layout, columns: Sequence[int]) -> Batch | None:
@@ -184,8 +183,8 @@ def _irregular(block: Block, layout: _Layout) -> Batch:
     _check_quotes(block, layout)
     width = len(layout.names)
     named = max(c for c, name in enumerate(layout.names) if name) + 1 if any(layout.names) else 0
-    rows = [row for row in _rows(block.text.decode(), layout.separator, layout.file, block.line)]
-    rows = [row for row in rows if any(map(str.strip, row.cells))]
+    parsed = _rows(block.text.decode(), layout.separator, layout.file, block.line)
+    rows = [row for row in parsed if any(map(str.strip, row.cells))]
     ragged = (row for row in rows if len(row.cells) < named or any(map(str.strip, row.cells[layout.header_width :])))
     if faults := [_ragged(row, block, layout) for row in islice(ragged, _MOST_RAGGED)]:
         raise BnspecError(*faults)

@@ -15,15 +15,11 @@ import numpy as np
 from bnspec.core.arrays import Codes, Floats, Ints
 from bnspec.core.data import code_type
 from bnspec.core.diagnostics import BnspecError, Span, error, listing
+from bnspec.core.model import MAX_STATES
 from bnspec.core.variable import Variable, fold, number
 from bnspec.formats.tables import cells as reading
 from bnspec.formats.tables.cells import Cells
-from bnspec.formats.tables.states import state_names, with_states
-
-MOST_VALUES = 64
-MOST_NUMBERS = 12
-MOST_STATES = 5000
-"""For a variable that is declared without its states."""
+from bnspec.formats.tables.states import MOST_NUMBERS, MOST_VALUES, state_names, with_states
 
 
 class Gatherer(Protocol):
@@ -153,12 +149,12 @@ class Discovered:
         if not states:
             raise error(
                 "empty-column",
-                f"column `{self._column}` has no values to take states from",
+                f"column `{self.variable.heading}` has no values to take states from",
                 *self.spans,
                 hint="declare its states, or list it under `data.ignore`",
             )
         order = [names[text] for text in self._parts[0].order if text is not None and text in names]
-        most = MOST_STATES if self.declared else MOST_NUMBERS if numeric and not order else MOST_VALUES
+        most = MAX_STATES if self.declared else MOST_NUMBERS if numeric and not order else MOST_VALUES
         if len(states) > most:
             raise self._too_many(list(states))
         self.variable = with_states(self.variable, states, order)
@@ -174,13 +170,9 @@ class Discovered:
         return codes
 
     @property
-    def _column(self) -> str:
-        return self.variable.column or self.variable.name
-
-    @property
     def _most_spellings(self) -> int:
         """Past this, reading stops without waiting to see which spellings are the same state."""
-        return 4 * MOST_STATES if self.declared else 16 * MOST_VALUES
+        return 4 * MAX_STATES if self.declared else 16 * MOST_VALUES
 
     def _cases(self) -> Counter[str]:
         cases: Counter[str] = Counter()
@@ -196,8 +188,8 @@ class Discovered:
         if len(words) <= 3:
             hint = "declare it with `cuts` or `bins`, or list it under `data.ignore`"
             hint += f"; {listing(words)} may belong under `missing`" * bool(words)
-        most = MOST_STATES if self.declared else MOST_VALUES if words else MOST_NUMBERS
-        message = f"column `{self._column}` has more than {most} different {'values' if words else 'numbers'}"
+        most = MAX_STATES if self.declared else MOST_VALUES if words else MOST_NUMBERS
+        message = f"column `{self.variable.heading}` has more than {most} different {'values' if words else 'numbers'}"
         return error("too-many-values", message, *self.spans, hint=hint)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from bnspec.core.arrays import Bools
 from bnspec.core.diagnostics import error
 from bnspec.core.variable import fold, tidy
-from bnspec.formats.tables.table import Batch
+from bnspec.formats.tables.table import Batch, Table
 
 _MOST_TITLE_ROWS = 50
 
@@ -38,17 +38,18 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> int |
 
     first = next((r for r in candidates if not is_title(r)), candidates[0])
     best = max(candidates, key=named.__getitem__)
-    return best if named[best] > named[first] else first
+    is_better = named[best] > named[first] and (not named[first] or len(filled[first]) < len(filled[best]))
+    return best if is_better else first
 
 
 def rows_of(batch: Batch, texts: Sequence[str]) -> Bools | None:
     """The rows in which each column that was read holds its one of `texts`, or None if there is no such row."""
     rows = np.ones(batch.rows, np.bool_)
     for c, column in sorted(batch.columns.items(), key=lambda item: len(item[1].values)):
-        wanted = fold(texts[c])
+        wanted = texts[c]
         if len(column.values) > np.count_nonzero(rows):
-            rows[rows] = [fold(column.values[i].as_py() or "") == wanted for i in column.indices[rows].tolist()]
-        elif any(same := [fold(text or "") == wanted for text in column.texts]):
+            rows[rows] = [tidy(column.values[i].as_py() or "") == wanted for i in column.indices[rows].tolist()]
+        elif any(same := [tidy(text or "") == wanted for text in column.texts]):
             rows &= np.array(same).take(column.indices)
         else:
             return None
@@ -57,16 +58,23 @@ def rows_of(batch: Batch, texts: Sequence[str]) -> Bools | None:
     return rows
 
 
-def cases_only(batch: Batch, names: Sequence[str]) -> Batch:
-    """A batch of a sheet or a text file without its empty rows."""
-    if len(batch.columns) > 1 and (repeats := rows_of(batch, names)) is not None:
+def refuse_repeats(table: Table, batch: Batch) -> None:
+    """Files that were joined end to end repeat their header, which would otherwise become states."""
+    if len(batch.columns) > 1 and (repeats := rows_of(batch, table.names)) is not None:
         raise error(
             "repeated-header",
             "the header appears again among the rows",
             batch.place(int(repeats.argmax()), 0),
             hint="delete this line; to read several files as one, give `path` a pattern such as `part-*.csv`",
         )
-    empty = rows_of(batch, [""] * len(names))
+
+
+def empty_rows(batch: Batch) -> Bools | None:
+    return rows_of(batch, [""] * (max(batch.columns, default=0) + 1))
+
+
+def without_empty_rows(batch: Batch) -> Batch:
+    empty = empty_rows(batch)
     if empty is None:
         return batch
     kept = np.flatnonzero(~empty)

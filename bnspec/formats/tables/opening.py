@@ -59,7 +59,7 @@ class Header:
 
     def __init__(self, table: Table, wanted: Collection[str]) -> None:
         self.table = table
-        self._exact = set(map(tidy, wanted))
+        self.wanted = set(map(tidy, wanted))
         self._alike: dict[str, list[int]] = {}
         for c, name in enumerate(table.names):
             self._alike.setdefault(fold(name), []).append(c)
@@ -67,7 +67,7 @@ class Header:
     def every(self, name: str) -> list[int]:
         alike, names = self._alike.get(fold(name), []), self.table.names
         # With variables `a` and `A`, the column `a` is not also the column of `A`.
-        return [c for c in alike if names[c] == tidy(name)] or [c for c in alike if names[c] not in self._exact]
+        return [c for c in alike if names[c] == tidy(name)] or [c for c in alike if names[c] not in self.wanted]
 
     def find(self, name: str) -> int | None:
         found = self.every(name)
@@ -88,6 +88,6 @@ class Header:
                 "missing-column",
                 f"there is no column `{name}` in {self.table.span.file}",
                 *spans or [self.table.span],
-                hint=did_you_mean(name, set(names) - self._exact) or f"its columns are {listing(names)}",
+                hint=did_you_mean(name, set(names) - self.wanted) or f"its columns are {listing(names)}",
             )
         return c

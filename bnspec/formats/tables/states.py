@@ -10,6 +10,8 @@ from decimal import Decimal
 
 from bnspec.core.variable import Variable, fold, number, tidy
 
+MOST_VALUES, MOST_NUMBERS = 64, 12
+"""The limits on a column that the spec does not declare."""
 _PADDED = re.compile(r"0\d+", re.ASCII)
 
 

@@ -78,16 +78,20 @@ def to_numpy(array: pa.Array, dtype: DTypeLike) -> NDArray[Any]:
     return np.frombuffer(array.buffers()[1] or b"", dtype, array.offset + len(array))[array.offset :]
 
 
-def from_numpy(values: NDArray[Any]) -> pa.Array:
-    buffer = pa.py_buffer(np.ascontiguousarray(values))
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
+def from_numpy(values: NDArray[Any], valid: Bools | None = None) -> pa.Array:
+    buffers = [_validity(valid), pa.py_buffer(np.ascontiguousarray(values))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def _validity(valid: Bools | None) -> pa.Buffer | None:
+    return None if valid is None or valid.all() else pa.py_buffer(np.packbits(valid, bitorder="little"))
 
 
 def strings(texts: Sequence[str | None]) -> pa.Array:
     encoded = [(text or "").encode(errors="replace") for text in texts]
-    valid = np.packbits([text is not None for text in texts], bitorder="little") if None in texts else None
+    valid = np.array([text is not None for text in texts])
     offsets = np.array([0, *map(len, encoded)]).cumsum(dtype=np.int32)
-    buffers = [None if valid is None else pa.py_buffer(valid), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    buffers = [_validity(valid), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
     return pa.Array.from_buffers(pa.string(), len(texts), buffers)
 
 

@@ -104,9 +104,9 @@ def _parquet_errors(path: Path, source: Source) -> Iterator[None]:
 def _from_pandas(array: Any) -> Column:
     import pandas as pd
 
-    if array.dtype.kind in "biuf" or hasattr(array, "__arrow_array__"):
-        if not isinstance(array.dtype, pd.SparseDtype | pd.IntervalDtype | pd.PeriodDtype):
-            return _from_arrow(pa.array(array))
+    is_special = isinstance(array.dtype, pd.SparseDtype | pd.IntervalDtype | pd.PeriodDtype)
+    if not is_special and (array.dtype.kind in "biuf" or hasattr(array, "__arrow_array__")):
+        return _from_arrow(pa.array(array))
     objects = np.asarray(array, object)
     if pd.api.types.infer_dtype(objects) == "string":
         codes, values = pd.factorize(objects)

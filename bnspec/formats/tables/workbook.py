@@ -13,7 +13,7 @@ import python_calamine as calamine
 from bnspec.core.diagnostics import Span, did_you_mean, error, listing
 from bnspec.core.files import reading
 from bnspec.core.variable import fold
-from bnspec.formats.tables.header import cases_only, find_header, header_names
+from bnspec.formats.tables.header import find_header, header_names, without_empty_rows
 from bnspec.formats.tables.numbers import Marks
 from bnspec.formats.tables.source import Source
 from bnspec.formats.tables.table import BATCH_CELLS, Batch, Column, Part, Table, cell_text
@@ -39,7 +39,7 @@ def open_workbook(path: Path, source: Source, wanted: Collection[str]) -> Table:
         raise error("no-rows", f"sheet `{sheet.name}` of `{path}` is empty", *source.spans)
     names, name = header_names(head[r]), f"{path}[{sheet.name}]"
 
-    def parse(rows: list[list[object]], first_line: int) -> Batch:
+    def parse(rows: Sequence[Sequence[object]], first_line: int) -> Batch:
         columns = [[cell_text(cell) for cell in column] for column in zip(*rows, strict=True)]
 
         def place(row: int, c: int) -> Span:
@@ -47,7 +47,7 @@ def open_workbook(path: Path, source: Source, wanted: Collection[str]) -> Table:
             column = sum(len(cell) + 3 for cell in cells[:c]) + 1
             return Span(name, first_line + row, column, len(cells[c]), " | ".join(cells))
 
-        return cases_only(Batch(len(rows), dict(enumerate(map(Column.of, columns))), place), names)
+        return without_empty_rows(Batch(len(rows), dict(enumerate(map(Column.of, columns))), place))
 
     def parts(_: Sequence[int]) -> Iterator[Part]:
         rows, line = islice(sheet.iter_rows(), r + 1, None), r + 2
@@ -72,11 +72,7 @@ def _sheet(
                 return book.get_sheet_by_name(name)
         hint = did_you_mean(source.sheet, book.sheet_names) or f"choose from {listing(book.sheet_names)}"
         raise error("unknown-sheet", f"`{path}` has no sheet `{source.sheet}`", *source.spans, hint=hint)
-    sheets = [
-        book.get_sheet_by_name(about.name)
-        for about in book.sheets_metadata
-        if about.typ == calamine.SheetTypeEnum.WorkSheet and about.visible == calamine.SheetVisibleEnum.Visible
-    ]
+    sheets = _visible(book)
     if not sheets:
         raise error("no-rows", f"`{path}` has no visible sheet", *source.spans)
     merits = [_merit(sheet, wanted) for sheet in sheets]
@@ -98,3 +94,15 @@ def _merit(sheet: calamine.CalamineSheet, wanted: Collection[str]) -> tuple[int,
     if r is None or r + 1 == len(head):
         return 0, False, False
     return len({*map(fold, wanted)} & {*map(fold, head[r])}), sheet.width > 1, True
+
+
+def _visible(book: calamine.CalamineWorkbook) -> list[calamine.CalamineSheet]:
+    return [
+        book.get_sheet_by_name(about.name)
+        for about in book.sheets_metadata
+        if about.typ == calamine.SheetTypeEnum.WorkSheet and about.visible == calamine.SheetVisibleEnum.Visible
+    ]
+
+
+def largest_sheet(path: Path) -> str:
+    return max(_visible(calamine.CalamineWorkbook.from_path(path)), key=lambda sheet: sheet.height * sheet.width).name
