@@ -27,15 +27,16 @@ class Result:
     @property
     def record(self) -> dict[str, Any]:
         """What each step decided: the contents of run.json."""
-        from bnspec.pipeline.run_file import as_dict
+        from bnspec.pipeline.run_file import as_dict, run_file
 
-        return as_dict(self._outcome)
+        return as_dict(run_file(self._outcome))
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes model.json, run.json and report.html."""
+        from bnspec.pipeline.run_file import run_file
         from bnspec.report.outputs import write_outputs
 
-        write_outputs(self._outcome, Path(folder))
+        write_outputs(self._outcome, run_file(self._outcome), Path(folder))
 
     def __repr__(self) -> str:
         return f"<Result of {self._outcome.plan.name!r}: {len(self.checks)} checks, ok={self.ok}>"

@@ -21,7 +21,7 @@ def command(spec: Path, out: Path | None, data: Path | None, jobs: int | None, a
     """Build a spec's model and report, and evaluate its checks."""
     from bnspec.compiler.compile import compile_spec
     from bnspec.pipeline.run import run
-    from bnspec.pipeline.run_file import as_dict
+    from bnspec.pipeline.run_file import run_file
     from bnspec.report.outputs import write_outputs
     from bnspec.report.summary import summary
 
@@ -29,10 +29,11 @@ def command(spec: Path, out: Path | None, data: Path | None, jobs: int | None, a
         outcome = run(compile_spec(spec, data), workers)
     # A spec's name must not lead out of build/.
     folder = out or Path("build", re.sub(r"[^\w .-]|^[. ]+$", "_", outcome.plan.name)[:60])
-    written = write_outputs(outcome, folder)
+    record = run_file(outcome)
+    written = write_outputs(outcome, record, folder)
     common.complain(outcome.warnings)
     if as_json:
-        common.say_json(as_dict(outcome))
+        common.say_json(record)
     else:
-        common.say(summary(outcome, written))
+        common.say(summary(record, written))
     return 0 if outcome.ok else common.FAILED

@@ -11,15 +11,16 @@ from bnspec.formats import networks
 
 if TYPE_CHECKING:
     from bnspec.pipeline.run import Outcome
+    from bnspec.pipeline.run_file import RunFile
 
 
-def write_outputs(outcome: Outcome, folder: Path) -> list[Path]:
+def write_outputs(outcome: Outcome, record: RunFile, folder: Path) -> list[Path]:
     from bnspec.formats.networks import model_json
     from bnspec.pipeline import run_file
 
     files = {
         folder / "model.json": model_json.dumps(outcome.build.model).encode(),
-        folder / "run.json": run_file.dumps(outcome),
+        folder / "run.json": run_file.dumps(record),
     }
     for path in files:
         keep_apart(path, outcome.plan.inputs)

@@ -1,0 +1,132 @@
+"""run.json: the inputs' hashes, what each step decided, and what the checks found."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import pydantic_core
+
+from bnspec.core.diagnostics import Diagnostic
+from bnspec.core.files import reading
+from bnspec.core.graph import edges_of
+from bnspec.core.model import configurations
+from bnspec.parameters.em import EmRecord
+from bnspec.parameters.records import Verdict
+from bnspec.pipeline.build import Build
+from bnspec.pipeline.check_records import CheckResult, HeldOut
+from bnspec.pipeline.records import StepRecord
+from bnspec.pipeline.run import Outcome
+
+
+@dataclass(frozen=True)
+class InputRecord:
+    path: str
+    sha256: str
+
+
+@dataclass(frozen=True, slots=True)
+class RowRecord:
+    """One row of a table. Its lists follow the variable's states."""
+
+    given: tuple[str, ...]
+    """The parents' states."""
+    counts: list[float]
+    """Expected counts when cells were missing."""
+    prior: list[float]
+    ess: float | None
+    """The cases that the prior is worth. None in a fixed row."""
+    p: list[float]
+    lower: list[float]
+    """The ends of each cell's 90% credible interval."""
+    upper: list[float]
+
+
+@dataclass(frozen=True)
+class TableRecord:
+    variable: str
+    states: tuple[str, ...]
+    parents: tuple[str, ...]
+    rows: tuple[RowRecord, ...]
+
+
+@dataclass(frozen=True)
+class FitRecord:
+    method: str
+    seconds: float
+    em: EmRecord | None
+    """None when no cell was missing."""
+    constraints: tuple[Verdict, ...]
+    tables: tuple[TableRecord, ...]
+
+
+@dataclass(frozen=True)
+class RunFile:
+    """What one run of a spec did."""
+
+    format: Literal["bnspec-run"]
+    version: Literal[1]
+    name: str
+    seed: int
+    ok: bool
+    """Whether every check passed."""
+    inputs: tuple[InputRecord, ...]
+    cases: int
+    """How many the model was built on."""
+    edges: tuple[tuple[str, str], ...]
+    open_edges: tuple[tuple[str, str], ...]
+    """The edges whose direction neither the data nor the expert settled."""
+    steps: tuple[StepRecord, ...]
+    checks: tuple[CheckResult, ...]
+    held_out: HeldOut | None
+    warnings: tuple[Diagnostic, ...]
+    fit: FitRecord
+
+
+def run_file(outcome: Outcome) -> RunFile:
+    plan, build = outcome.plan, outcome.build
+    names = [variable.name for variable in plan.variables]
+    tables = tuple(_table(build, v) for v in range(len(names)))
+    return RunFile(
+        format="bnspec-run",
+        version=1,
+        name=plan.name,
+        seed=plan.seed,
+        ok=outcome.ok,
+        inputs=tuple(InputRecord(path.as_posix(), _sha256(path)) for path in dict.fromkeys(plan.inputs)),
+        cases=build.data.cases if build.data else 0,
+        edges=tuple((names[a], names[b]) for a, b in edges_of(build.model.graph)),
+        open_edges=tuple((names[a], names[b]) for a, b in sorted(build.model.open_edges)),
+        steps=build.graphs.records,
+        checks=outcome.checks,
+        held_out=outcome.held_out,
+        warnings=outcome.warnings,
+        fit=FitRecord(plan.fit.method, build.fit_seconds, build.em, build.fit.verdicts, tables),
+    )
+
+
+def dumps(record: RunFile) -> bytes:
+    return pydantic_core.to_json(record, indent=1, inf_nan_mode="null") + b"\n"
+
+
+def as_dict(record: RunFile) -> dict[str, Any]:
+    values: dict[str, Any] = pydantic_core.from_json(dumps(record))
+    return values
+
+
+def _sha256(path: Path) -> str:
+    with reading(path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _table(build: Build, v: int) -> TableRecord:
+    variables, parents, fit = build.model.variables, build.model.graph[v], build.fit
+    ess = [None if math.isinf(value) else value for value in fit.ess[v].tolist()]
+    counts, prior, p, lower, upper = (
+        of[v].tolist() for of in (fit.counts, fit.priors, fit.tables, fit.lower, fit.upper)
+    )
+    rows = tuple(map(RowRecord, configurations(variables, parents), counts, prior, ess, p, lower, upper))
+    return TableRecord(variables[v].name, variables[v].states, tuple(variables[u].name for u in parents), rows)

@@ -1,0 +1,95 @@
+"""A run, and a plan, as terminal text."""
+
+from __future__ import annotations
+
+import textwrap
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bnspec.report.checks import check_lines
+from bnspec.report.columns import columns
+
+if TYPE_CHECKING:
+    from bnspec.pipeline.explain import Explanation
+    from bnspec.pipeline.records import StepRecord
+    from bnspec.pipeline.run_file import FitRecord, RunFile
+
+_MOST = 12
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def summary(run: RunFile, written: Sequence[Path]) -> str:
+    sizes = counted(len(run.fit.tables), "variable"), counted(len(run.edges), "edge"), counted(run.cases, "case")
+    steps = [(step.step, _step(step), f"{step.seconds:.2f} s") for step in run.steps]
+    steps.append(("fit", _fit(run.fit), f"{run.fit.seconds:.2f} s"))
+    parts = [f"{run.name}: {', '.join(sizes)}\n{textwrap.indent(columns((), steps), '  ')}"]
+    if run.steps and run.edges:
+        parts.append(
+            _listed("edges:", [f"{', '.join(t.parents)} -> {t.variable}" for t in run.fit.tables if t.parents])
+        )
+    if overruled := list(_overruled(run)):
+        parts.append(_listed("beliefs that the data overruled:", overruled))
+    if run.open_edges:
+        parts.append(_listed("directions that nothing settles:", [f"{a} -- {b}" for a, b in run.open_edges]))
+    if run.held_out and run.held_out.log_loss is not None:
+        parts.append(f"log loss: {run.held_out.log_loss:.4f} on {counted(run.held_out.cases, 'held-out case')}")
+    if run.checks:
+        parts.append(check_lines(run.checks))
+    parts.append(f"wrote {', '.join(path.name for path in written)} to {written[0].parent}")
+    return "\n\n".join(parts)
+
+
+def _listed(title: str, lines: Sequence[str]) -> str:
+    more = [f"and {len(lines) - _MOST} more, in the report"] * (len(lines) > _MOST)
+    return "\n  ".join([title, *lines[:_MOST], *more])
+
+
+def _step(step: StepRecord) -> str:
+    how = ""
+    if step.learn:
+        how = f"{step.learn.method} by {step.learn.score}"
+    if step.decompose:
+        how = f"{counted(sum(not part.sides for part in step.decompose.tree), 'part')}, {step.decompose.combine}"
+    if step.merge:
+        sources = Counter(
+            "agreed" if n.reason == "symmetric" else f"from {n.source or 'neither'}" for n in step.merge.nodes
+        )
+        how = "families: " + ", ".join(f"{count} {source}" for source, count in sources.most_common())
+        how = f"by the confidences of {', '.join(step.merge.inputs)}" if step.merge.node_score == "confidence" else how
+    return f"{counted(len(step.edges), 'edge')}; {how}"
+
+
+def _fit(fit: FitRecord) -> str:
+    text = fit.method + (", with EM for missing cells" if fit.em else "")
+    if fit.constraints:
+        binding, rejected = sum(c.binds for c in fit.constraints), sum(c.rejected for c in fit.constraints)
+        text += f"; {counted(len(fit.constraints), 'constraint')}, {binding} binding, {rejected} rejected"
+    return text
+
+
+def _overruled(run: RunFile) -> Iterator[str]:
+    for belief in run.steps[-1].beliefs if run.steps else ():
+        if belief.verdict != "kept":
+            weight = "" if belief.evidence is None else f" (log Bayes factor {belief.evidence:+.1f})"
+            yield f"{'' if belief.exists else 'no edge '}{belief.parent} -> {belief.child}: {belief.verdict}{weight}"
+
+
+def plan_text(plan: Explanation) -> str:
+    lines = ["variables:"]
+    lines += [f"  {name}: {', '.join(states)}" for name, states in plan.variables.items()]
+    lines.append("steps:")
+    for step in plan.steps:
+        shown = {key: "+".join(value) if isinstance(value, tuple) else value for key, value in step.items()}
+        lines.append(f"  {shown.pop('step')}: {', '.join(f'{key}={value}' for key, value in shown.items())}")
+    lines += ["statements:"] * bool(plan.statements)
+    for statement in plan.statements:
+        lines.append(f"  {statement.statement}  ({statement.kind}; {statement.where})")
+        lines += [f"    {line}" for line in statement.lines]
+        if statement.count > len(statement.lines):
+            lines.append(f"    and {statement.count - len(statement.lines):,} more")
+    return "\n".join(lines)
