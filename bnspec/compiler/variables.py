@@ -83,9 +83,6 @@ def _check_spellings(name: Text, spec: VariableSpec) -> None:
     owners: dict[str, tuple[int, Text]] = {}
     markers = {fold(marker): marker for marker in spec.missing}
     for code, state in enumerate(spec.states or ()):
-        if len(state) > 1 and "," in state and len(spec.states or ()) == 1 and not isinstance(spec.states, dict):
-            message = f"`{name}` would have the one state `{state}`"
-            raise error("bad-variable", message, state.span(), hint=f"put the states in brackets: [{state}]")
         for text in (state, *(spec.states[state] if isinstance(spec.states, dict) else ())):
             owner, first = owners.setdefault(text, (code, text))
             if owner != code:
