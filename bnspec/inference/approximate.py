@@ -12,14 +12,14 @@ from bnspec.core.diagnostics import error
 from bnspec.core.model import Model
 from bnspec.inference.plan import greedy_plan
 from bnspec.inference.query import check_targets, contradiction, log_evidence
-from bnspec.inference.question import Evidence, Question, connected
+from bnspec.inference.question import Evidence, Question
 from bnspec.inference.sample import batches
 
 MIN_EFFECTIVE_SAMPLES = 50
 # The proposal is learned in rounds, on samples that do not count towards the answer.
 _ROUNDS, _ROUND_SAMPLES = 10, 20_000
 # The effective samples that the old proposal is worth in each row, and the share that the tables keep in the new one.
-_INERTIA, _DEFENCE = 20, 0.02
+_INERTIA, _DEFENCE = 100, 0.1
 
 
 def estimate(
@@ -29,7 +29,7 @@ def estimate(
     check_targets(model, targets)
     question = Question(model, evidence, do)
     asked = [v for v in targets if question.is_open(v)]
-    families = [*connected(question.families(asked), asked), *_unproven(question)]
+    families = [*question.part(asked), *_unproven(question)]
     if not families:
         return question.widened(np.ones(()), targets), question.widened(np.zeros(()), targets)
     sampler = _Sampler(question, families)

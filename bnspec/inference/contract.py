@@ -13,6 +13,7 @@ from bnspec.inference.plan import Plan, Scope, Step
 _SAFE_TOTAL = 1e-250
 # Within these, one call of einsum beats a product of matrices.
 _SMALL_CELLS, _FEW_OPERANDS = 1500, 16
+_LABELS = tuple(range(52))
 # The stubs do not know the form of einsum that takes lists of labels.
 _einsum: Callable[..., Floats] = np.einsum
 
@@ -69,7 +70,7 @@ def _sum_product(plan: Plan, factors: Sequence[Floats]) -> Floats:
             arguments: list[object] = []
             for operand in operands:
                 arguments += values[operand], [*map(label, scopes[operand])]
-            values.append(_einsum(*arguments, range(len(kept))))
+            values.append(_einsum(*arguments, _LABELS[: len(kept)]))
         else:
             checkpoint()
             values.append(_by_matrices([(values[operand], scopes[operand]) for operand in operands], kept))

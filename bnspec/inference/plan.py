@@ -17,6 +17,8 @@ SAMPLING_HINT = "estimate the answer with `--samples 100000` (in Python, `sample
 _HOPELESS = 10**15
 # A more careful order takes about as long to find, for each factor, as this many cells take to compute.
 _CELLS_PER_FACTOR = 10_000
+# What is left is done in one step once it is this small, since each step has a fixed cost.
+_LAST_CELLS = 400
 
 
 class Step(NamedTuple):
@@ -43,16 +45,18 @@ def best_plan(scopes: Sequence[Scope], sizes: Sequence[int], keep: Scope = ()) -
     """A plan that sums out all but `keep`, sought with more care when the quickest to find is costly."""
     plan = greedy_plan(scopes, sizes, keep)
     for fill in (sizes, [1] * len(sizes)):
-        if plan.cheap:
+        if plan.cheap or plan.cells > _HOPELESS:
             break
-        plan = min(plan, greedy_plan(scopes, sizes, keep, fill), key=lambda plan: plan.cells)
+        plan = min(plan, greedy_plan(scopes, sizes, keep, fill, plan.cells), key=lambda plan: plan.cells)
     return plan
 
 
-def greedy_plan(scopes: Sequence[Scope], sizes: Sequence[int], keep: Scope = (), fill: Sequence[int] = ()) -> Plan:
+def greedy_plan(
+    scopes: Sequence[Scope], sizes: Sequence[int], keep: Scope = (), fill: Sequence[int] = (), bound: int = _HOPELESS
+) -> Plan:
     """Takes the smallest product first or, given weights for the variables, the one that adds the lightest links.
 
-    A plan that is far past any limit is left unfinished.
+    A plan is left unfinished once its cells pass `bound`.
     """
     scopes, size = list(scopes), sizes.__getitem__
     linked: dict[int, set[int]] = {}
@@ -75,7 +79,10 @@ def greedy_plan(scopes: Sequence[Scope], sizes: Sequence[int], keep: Scope = (),
     queue = [(cost, cells[v], v) for v, cost in costs.items()]
     heapq.heapify(queue)
     waiting, steps, total = set(range(len(scopes))), [], 0
-    while queue and total <= _HOPELESS:
+    rest = math.prod(map(size, linked))
+    while queue and rest > _LAST_CELLS:
+        if total > bound:
+            return Plan(scopes, steps, total)
         cost, product, v = heapq.heappop(queue)
         if v not in linked or cost != costs[v] or product != cells[v] or v in keep:
             continue
@@ -113,8 +120,9 @@ def greedy_plan(scopes: Sequence[Scope], sizes: Sequence[int], keep: Scope = (),
         scopes.append(tuple(kept))
         steps.append(Step(operands, scopes[-1], tuple(summed), product))
         total += product
-    steps.append(Step(sorted(waiting), keep, (), math.prod(map(size, keep))))
-    return Plan([*scopes, keep], steps, total + steps[-1].cells)
+        rest //= shrink
+    steps.append(Step(sorted(waiting), keep, tuple([v for v in linked if v not in keep]), rest))
+    return Plan([*scopes, keep], steps, total + rest)
 
 
 def too_large(plans: Sequence[Plan], variables: Sequence[Variable], hint: str) -> BnspecError:

@@ -13,7 +13,7 @@ from bnspec.core.workers import checkpoint
 from bnspec.inference.contract import beliefs, distribution
 from bnspec.inference.kernels import PROGRAM_CELLS, Families, eliminate
 from bnspec.inference.query import log_evidence
-from bnspec.inference.question import NOTHING, Question, connected
+from bnspec.inference.question import NOTHING, Question
 
 _BATCH_CELLS = 1 << 22
 _HINT = "a row has too many linked gaps for this graph: give it more cells, or lower `structure.max_parents`"
@@ -135,7 +135,7 @@ class _Solver:
             if weights is not None:
                 totals[r] = self._count(question, weights[r])
             elif target >= 0:
-                families = connected(question.families([target]), [target, *filter(wanted.__getitem__, question.risky)])
+                families = question.part([target], [v for v in question.risky if wanted[v]])
                 plan = question.plan(families, (target,) if question.is_open(target) else (), _HINT)
                 posteriors[r], totals[r] = distribution(plan, question.factors(families))
             else:

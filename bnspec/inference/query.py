@@ -33,7 +33,7 @@ def posteriors(
     """The same posterior with each set of tables in place of the model's, from one plan."""
     check_targets(model, targets)
     question = Question(model, evidence, do)
-    families = question.needed(targets)
+    families = question.part(targets, question.risky)
     plan = question.plan(families, tuple(filter(question.is_open, targets)), SAMPLING_HINT)
     answers = []
     for tables in draws:

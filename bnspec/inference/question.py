@@ -10,7 +10,7 @@ import numpy as np
 
 from bnspec.core.arrays import Floats
 from bnspec.core.diagnostics import BnspecError, error, listing
-from bnspec.core.graph import ancestors
+from bnspec.core.graph import ancestors, reverse
 from bnspec.core.model import Model
 from bnspec.inference.plan import MAX_CELLS, Plan, Scope, best_plan, too_large
 
@@ -31,6 +31,7 @@ class Layout:
         self.cubes = [
             table.reshape([sizes[u] for u in scope]) for table, scope in zip(model.tables, self.scopes, strict=True)
         ]
+        self.children = reverse(model.graph)
         self.can_fail = [(table.min(axis=0) == 0).tolist() for table in model.tables]
         """By variable and state: whether some states of the parents rule it out."""
         self.plans: dict[tuple[Scope, ...], Plan] = {}
@@ -69,24 +70,34 @@ class Question:
 
     def families(self, targets: Iterable[int] = ()) -> dict[int, Scope]:
         """The open variables of each family at or above the targets and the evidence. The rest sum to 1."""
-        known, scopes, families = self.known, self.layout.scopes, {}
-        for v in sorted(ancestors(self.graph, (*targets, *self.evidence)).difference(self.do)):
-            scope = scopes[v]
-            families[v] = scope if known.keys().isdisjoint(scope) else tuple([u for u in scope if u not in known])
-        return families
+        return {v: self._scope(v) for v in sorted(self._above(targets))}
 
-    def needed(self, targets: Sequence[int]) -> dict[int, Scope]:
-        """The families that bear on the targets, or on whether the evidence is possible."""
-        return connected(self.families(targets), [*filter(self.is_open, targets), *self.risky])
+    def part(self, targets: Sequence[int], others: Iterable[int] = ()) -> dict[int, Scope]:
+        """The families that bear on the targets, and those that are linked to the families `others`."""
+        return self._linked([*filter(self.is_open, targets), *others], self._above(targets))
 
     def risky_parts(self) -> Iterator[dict[int, Scope]]:
         """The evidence is possible if each of these groups of families has a sum above zero."""
-        families = self.families()
-        for v in self.risky:
-            if v in families:
-                part = connected(families, [v])
-                families = {u: scope for u, scope in families.items() if u not in part}
-                yield part
+        unseen = self._above(())
+        return (self._linked([v], unseen) for v in self.risky if v in unseen)
+
+    def _above(self, targets: Iterable[int]) -> set[int]:
+        return ancestors(self.graph, (*targets, *self.evidence)).difference(self.do)
+
+    def _scope(self, v: int) -> Scope:
+        known, scope = self.known, self.layout.scopes[v]
+        return scope if known.keys().isdisjoint(scope) else tuple([u for u in scope if u not in known])
+
+    def _linked(self, starts: list[int], unseen: set[int]) -> dict[int, Scope]:
+        """Takes out of `unseen` the families that open variables link to `starts`."""
+        found, children, queue = {}, self.layout.children, sorted(set(starts))
+        unseen.difference_update(queue)
+        for v in queue:
+            scope = found[v] = self._scope(v)
+            near = unseen.intersection(scope + children[v] if v in scope else scope)
+            unseen -= near
+            queue += near
+        return found
 
     def plan(self, families: Mapping[int, Scope], keep: Scope, hint: str) -> Plan:
         """A plan within the limit, which questions of the same shape share."""
@@ -142,20 +153,3 @@ class Question:
         return error(
             "impossible-evidence", f"the evidence is impossible: the model gives {listing(said)} probability 0"
         )
-
-
-def connected(families: Mapping[int, Scope], starts: Iterable[int]) -> dict[int, Scope]:
-    """The families that open variables link to those in `starts`."""
-    holders: dict[int, list[int]] = {}
-    for v, scope in families.items():
-        for u in scope:
-            holders.setdefault(u, []).append(v)
-    found = set(starts)
-    stack = list(found)
-    while stack:
-        for u in families[stack.pop()]:
-            for v in holders.pop(u, ()):
-                if v not in found:
-                    found.add(v)
-                    stack.append(v)
-    return {v: scope for v, scope in families.items() if v in found}

@@ -33,12 +33,12 @@ def _draw(cumulative: Floats, families: Ints, sizes: Ints, uniforms: Floats, cod
             states, size = codes[parent, first:], sizes[parent]
             for row in range(count):
                 cells[row] = cells[row] * size + states[row]
-        size = sizes[v]
+        size, states = sizes[v], codes[v, first:]
         for row in range(count):
-            start, u, state = offset + cells[row] * size, uniforms[row, v], 0
-            for k in range(size - 1):
-                state += cumulative[np.uint64(start + k)] <= u
-            codes[v, first + row] = state
+            cells[row], states[row] = offset + cells[row] * size, 0
+        for k in range(size - 1):
+            for row in range(count):
+                states[row] += cumulative[np.uint64(cells[row] + k)] <= uniforms[row, np.uint64(v)]
         at += 3 + parents
 
 

@@ -9,7 +9,7 @@ from bnspec.core.arrays import Floats
 from bnspec.core.model import Model
 from bnspec.inference.contract import beliefs
 from bnspec.inference.query import marginals, posterior
-from bnspec.inference.question import NOTHING, Evidence, Question, connected
+from bnspec.inference.question import NOTHING, Evidence, Question
 from bnspec.inference.records import CellEffect, Sensitivity, VariableEffect
 
 _HINT = "a sensitivity analysis must be exact: observe more variables, or simplify the graph"
@@ -56,7 +56,7 @@ def _entropy(chances: Floats) -> Floats:
 
 
 def _cell_effects(before: Question, after: Question, target: int, answer: float, most: int) -> tuple[CellEffect, ...]:
-    model, part = before.model, connected(before.families([target]), [target])
+    model, part = before.model, before.part([target])
     found = []
     for v, *joints in zip(part, _joints(before, list(part)), _joints(after, list(part)), strict=True):
         table = model.tables[v]

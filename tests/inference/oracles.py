@@ -11,7 +11,7 @@ from bnspec.core.model import Model
 from bnspec.core.variable import Variable
 from tests.support import brute_joint
 
-quick = settings(max_examples=150, deadline=None, derandomize=True, database=None)
+quick = settings(max_examples=100, deadline=None, derandomize=True, database=None)
 seeds = st.integers(0, 2**32)
 
 

@@ -39,7 +39,7 @@ def test_answers_equal_enumeration(forced, seed):
     targets = rng.permutation(len(model.variables))[: rng.integers(0, 4)].tolist()
     weights = brute_weights(model, evidence, do)
     with pytest.MonkeyPatch.context() as patch:
-        for (module, name), value in forced.items():
+        for (module, name), value in {(plan, "_LAST_CELLS"): rng.choice([0, 10, 400]), **forced}.items():
             patch.setattr(module, name, value)
         if not weights.any():
             for ask in (lambda *args: posterior(args[0], targets, *args[1:]), marginals, most_probable):

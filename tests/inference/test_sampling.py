@@ -63,10 +63,10 @@ def test_estimates_lie_within_their_errors(seed):
 
 
 def test_errors_have_the_right_size_under_much_evidence():
-    model = grid(8)
+    model = grid(6)
     evidence = {v: int(state) for v, state in enumerate(sample(model, 1, 0)[:, 0]) if v % 3 == 2}
-    exact = posterior(model, [27], evidence)[0]
-    runs = (estimate(model, [27], evidence, {}, 3000, seed) for seed in range(40))
+    exact = posterior(model, [21], evidence)[0]
+    runs = (estimate(model, [21], evidence, {}, 3000, seed) for seed in range(50))
     assert 0.5 < np.mean([((values[0] - exact) / errors[0]) ** 2 for values, errors in runs]) < 1.7
 
 
