@@ -1,0 +1,38 @@
+"""The convex programs of `cme`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import cvxpy as cp
+import numpy as np
+
+from bnspec.core.arrays import Floats
+from bnspec.parameters.layout import largest, owners_of, starts_of
+from bnspec.parameters.programs import solve
+from bnspec.parameters.region import Region
+from bnspec.parameters.stack import Stack
+
+
+def greatest_entropy(regions: Sequence[Region], floors: Floats, weights: Floats) -> Floats:
+    """The point of greatest entropy above `floors`, which are first lowered, row by row, as little as they must be.
+
+    Rows of more weight give way less. The point meets the constraints only as closely as the solver works.
+    """
+    stack = Stack(regions)
+    starts = starts_of([len(row) for region in regions for row in region.rows])
+    rows = owners_of(starts)
+    shares = (weights / largest(weights, stack.owners, len(stack))[stack.owners])[starts[:-1]]
+    x, lowered = cp.Variable(len(floors)), cp.Variable(len(shares), nonneg=True)
+    inside = [stack.faces.matrix @ x <= stack.faces.bounds, stack.equalities.matrix @ x == stack.equalities.bounds]
+    cost = np.maximum(shares, 1e-4) @ (cp.square(lowered) + 1e-3 * lowered)
+    solve(cp.Minimize(cost), [*inside, x >= cp.multiply(floors, 1 - lowered[rows])], cp.CLARABEL)
+    point = np.asarray(x.value)
+    floors = floors * (1 - np.asarray(lowered.value)[rows]) - 1e-7
+    with suppress(cp.SolverError):
+        solve(cp.Maximize(cp.sum(cp.entr(x))), [*inside, x >= floors], cp.CLARABEL)
+        point = point if x.value is None else np.asarray(x.value)
+    point = np.maximum(point, 1e-12)
+    normalised: Floats = point / np.bincount(rows, point)[rows]
+    return normalised

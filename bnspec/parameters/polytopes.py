@@ -1,0 +1,112 @@
+"""A network's regions, prepared once for every fit that follows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from bnspec.core.arrays import Floats, Ints
+from bnspec.core.diagnostics import BnspecError, Span, error
+from bnspec.core.knowledge import Constraint, TableKnowledge
+from bnspec.parameters.barrier import Barrier
+from bnspec.parameters.conflicts import by_child, find_conflicts
+from bnspec.parameters.directions import Vector, adapted
+from bnspec.parameters.expand import Linear, check_size, expand
+from bnspec.parameters.interior import interiors
+from bnspec.parameters.layout import Layout, largest, owners_of
+from bnspec.parameters.pools import pooled
+from bnspec.parameters.region import Region, check_cells, split
+from bnspec.parameters.stack import Stack, Statements
+
+TOLERANCE = 1e-9
+_FAINT = 1e-10
+
+
+class Polytopes:
+    def __init__(self, layout: Layout, knowledge: TableKnowledge, known: Floats) -> None:
+        """`known` has the value of each cell that an expert's table settles, and NaN elsewhere."""
+        self.layout, self.constraints = layout, knowledge.constraints
+        variables, graph = layout.variables, layout.graph
+        for child, constraints in by_child(self.constraints).items():
+            check_size(variables, graph[child], constraints)
+        expanded = [expand(variables, graph[constraint.child], constraint) for constraint in self.constraints]
+        children = [constraint.child for constraint in self.constraints]
+        self.statements = Statements(expanded, layout.first_cell[[*children, -1]])
+        """The constraints as they were given, over all cells, with a block for each."""
+
+        found = list(_regions(layout, self.constraints, expanded, known))
+        self.spans: list[Span] = [span for _, span in found]
+        inside = [each for each in interiors([region for region, _ in found]) if each]
+        if len(inside) < len(found):
+            raise BnspecError(*find_conflicts(variables, graph, knowledge))
+        tied = [pooled(region, point) for region, point in inside]
+        self.pools = [pools for _, pools in tied]
+        self.stack = stack = Stack([region for region, _ in tied])
+        cells = [layout.first_cell[region.child] + np.array(region.cells) for region in stack.regions]
+        self.cells: Ints = np.concatenate([np.zeros(0, np.int64), *cells])
+        """Where the cells of the stack are among all cells."""
+        self.rows = layout.row_of[self.cells]
+
+        rough = np.concatenate([np.zeros(0), *(point for _, point in inside)])
+        self.barrier = Barrier(stack, self.bases(stack.faces.slack(rough)))
+        self.moving = self.barrier.moving[stack.floors]
+        """The cells that the equalities leave free to vary."""
+        rough[~self.moving & (rough < 1e-14)] = 0
+        self._middle, _ = self.barrier.centre(rough, np.ones(len(stack.faces.bounds)), precision=1e-3)
+
+    def bases(self, room: Floats) -> list[list[Vector]]:
+        """For each region, a basis adapted to the faces with the least `room`."""
+        faces = self.stack.faces
+        order = np.lexsort((room, faces.owners)).tolist()
+        return [
+            adapted(region, (faces.linears[face].factors for face in order[faces.starts[b] : faces.starts[b + 1]]))
+            for b, region in enumerate(self.stack.regions)
+        ]
+
+    def centre(self, weights: Floats) -> Floats:
+        """The slack of each face at the weighted centre."""
+        return self.barrier.centre(self._middle, weights)[1]
+
+    def project(self, table: Floats, weights: Floats) -> Floats:
+        """The feasible table under which `table`, taken as `weights` cases a row, is most likely."""
+        stack, inside = self.stack, table[self.cells]
+        broken = stack.broken(inside)
+        if not broken.any():
+            return table
+        weights = weights[self.rows]
+        faces = stack.faces.matrix
+        face_weights = _FAINT / largest(1 / weights[faces.indices], owners_of(faces.indptr), faces.shape[0])
+        face_weights[stack.floors] += weights * inside
+        slacks = self.barrier.centre(self._middle, face_weights, broken)[1]
+        projected = table.copy()
+        projected[self.cells] = np.where(broken[stack.owners], slacks[stack.floors], inside)
+        return projected
+
+    def check(self, table: Floats) -> None:
+        """The guarantee of every method, against the constraints as they were given."""
+        allowed = TOLERANCE * np.maximum(1, self.statements.magnitude(table) / 100)
+        for owner in self.statements.owners[~(self.statements.excess(table) <= allowed)][:1]:
+            raise error(
+                "fit-failed",
+                "the fit could not meet this constraint within rounding",
+                self.constraints[owner].origin.span,
+                hint="factors of very different sizes in one constraint can cause this",
+            )
+
+
+def _regions(
+    layout: Layout, constraints: Sequence[Constraint], expanded: Sequence[list[Linear]], known: Floats
+) -> Iterator[tuple[Region, Span]]:
+    """Each region, with the line of its first constraint."""
+    families: dict[int, list[tuple[Linear, Span]]] = {}
+    for constraint, linears in zip(constraints, expanded, strict=True):
+        families.setdefault(constraint.child, []).extend((linear, constraint.origin.span) for linear in linears)
+    for child, family in families.items():
+        variable, values = layout.variables[child], known[layout.first_cell[child] : layout.first_cell[child + 1]]
+        cells = np.flatnonzero(~np.isnan(values))
+        settled = dict(zip(cells.tolist(), values[cells].tolist(), strict=True))
+        for region in split(child, variable.size, [linear for linear, _ in family], settled):
+            _, span = family[region.sources[0]]
+            check_cells(region, variable, span)
+            yield region, span

@@ -1,0 +1,140 @@
+"""The posterior of the tables: a Dirichlet for each row, cut down to the tables that meet the constraints."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bnspec.core import seeds
+from bnspec.core.arrays import Floats
+from bnspec.core.diagnostics import Diagnostic, warning
+from bnspec.parameters.problem import Prior, Problem
+from bnspec.parameters.result import Tables
+
+if TYPE_CHECKING:
+    from bnspec.parameters.chain import Chain, Sample
+
+_TAIL = 0.05
+_WARN_AT_ERROR = 0.01
+
+
+class TruncatedDirichlet:
+    """Rows in no constraint have closed forms. The others are sampled, once, when something first needs that."""
+
+    def __init__(self, problem: Problem, counts: Floats, prior: Prior) -> None:
+        self._problem, self._layout = problem, problem.layout
+        self._counts, self._prior = counts, problem.pseudo_counts(prior)
+        self._free_mean = problem.mean(counts, prior)
+        self._alpha = counts + self._prior
+        self._totals = self._layout.totals(self._alpha)[self._layout.row_of]
+        self._varies = ~problem.known & (self._alpha > 0) & (self._alpha < self._totals)
+        self._polytopes = problem.polytopes if problem.polytopes and len(problem.polytopes.stack) else None
+
+    @cached_property
+    def smooth_mean(self) -> Floats:
+        """A feasible table near `mean` that needs no sampling, and so varies smoothly with the counts."""
+        table = self._free_mean.copy()
+        if self._polytopes:
+            table[self._polytopes.cells] = self._near_mean[0][self._polytopes.stack.floors]
+        return table
+
+    @cached_property
+    def mean(self) -> Floats:
+        if not self._polytopes:
+            return self._free_mean
+        cells, stack = self._polytopes.cells, self._polytopes.stack
+        sampled = self._with_samples(self._free_mean, "mean")
+        # A cell with almost no prior and no case is nearly always far below its mean, which rests on rare leaps that a
+        # chain may never make. The smooth mean has its size right.
+        leaps = self._alpha[cells] * np.array([sample.sweeps for sample in self._samples])[stack.owners]
+        rare = cells[(leaps < 20) & self._polytopes.moving]
+        if not len(rare):
+            return sampled
+        sampled[rare] = self.smooth_mean[rare]
+        sampled[cells] = self._layout.normalised(sampled)[cells]
+        return self._polytopes.project(sampled, self._layout.totals(self._alpha))
+
+    @cached_property
+    def warnings(self) -> tuple[Diagnostic, ...]:
+        if not self._polytopes:
+            return ()
+        worst = {}
+        for b in np.argsort([sample.error for sample in self._samples], kind="stable"):
+            if self._samples[b].error > _WARN_AT_ERROR:
+                worst[self._chains[b].name[0]] = self._samples[b].error, self._polytopes.spans[b]
+        return tuple(
+            warning(
+                "not-converged",
+                f"the table of `{name}` meets its constraints, but sampling left cells uncertain by about {size:.2g}",
+                span,
+                hint="it ties many rows together; fewer parents or states would help",
+            )
+            for name, (size, span) in sorted(worst.items())
+        )
+
+    @cached_property
+    def lower(self) -> Tables:
+        return self._layout.tables(self._with_samples(self._quantile(_TAIL), "lower"))
+
+    @cached_property
+    def upper(self) -> Tables:
+        return self._layout.tables(self._with_samples(self._quantile(1 - _TAIL), "upper"))
+
+    @cached_property
+    def variances(self) -> Tables:
+        variances = self._varies * self._free_mean * (1 - self._free_mean) / (self._totals + 1)
+        return self._layout.tables(self._with_samples(variances, "variance"))
+
+    def draws(self, count: int, seed: int) -> list[Tables]:
+        layout, rng, found = self._layout, seeds.generator(seed, "tables"), []
+        sampled = self._problem.workers.threads(lambda chain: chain.draws(count, seed), self._chains)
+        joined = np.concatenate([np.zeros((count, 0)), *sampled], axis=1)
+        alpha = np.where(self._varies, self._alpha, 1)
+        for inside in joined:
+            # Gamma(a) is Gamma(a + 1) times U^(1/a). In logarithms, a tiny `a` cannot make a whole row zero.
+            logs = np.log(rng.standard_gamma(alpha + 1)) - rng.standard_exponential(len(alpha)) / alpha
+            logs[self._alpha == 0] = -1e300
+            table = layout.normalised(np.exp(logs - np.maximum.reduceat(logs, layout.row_starts[:-1])[layout.row_of]))
+            table = np.where(self._problem.known, self._free_mean, table)
+            if self._polytopes:
+                table[self._polytopes.cells] = inside
+            found.append(layout.tables(table))
+        return found
+
+    def _quantile(self, level: float) -> Floats:
+        from scipy.special import betaincinv
+
+        alpha, table = self._alpha[self._varies], self._free_mean.copy()
+        table[self._varies] = betaincinv(alpha, self._totals[self._varies] - alpha, level)
+        return table
+
+    def _with_samples(self, table: Floats, field: str) -> Floats:
+        table = table.copy()
+        if self._polytopes:
+            moving, cells = self._polytopes.moving, self._polytopes.cells
+            sampled = np.concatenate([getattr(sample, field) for sample in self._samples])
+            table[cells] = np.where(moving, sampled, 0 if field == "variance" else self.smooth_mean[cells])
+        return table
+
+    @cached_property
+    def _near_mean(self) -> tuple[Floats, Floats]:
+        from bnspec.parameters.chains import near_mean
+
+        assert self._polytopes
+        return near_mean(self._polytopes, self._counts[self._polytopes.cells], self._prior[self._polytopes.cells])
+
+    @cached_property
+    def _chains(self) -> list[Chain]:
+        if not self._polytopes:
+            return []
+        from bnspec.parameters.chains import chains
+
+        cells = self._polytopes.cells
+        return chains(self._polytopes, self._counts[cells], self._prior[cells], *self._near_mean)
+
+    @cached_property
+    def _samples(self) -> list[Sample]:
+        seed = self._problem.seed
+        return self._problem.workers.threads(lambda chain: chain.sample(seed), self._chains, "Sampling tables")
