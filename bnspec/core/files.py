@@ -26,9 +26,11 @@ def reading(path: Path, *spans: Span) -> Iterator[None]:
 
 def decode(raw: bytes, name: str) -> str:
     """Text from UTF-8, UTF-16 or Windows-1252."""
-    best = charset_normalizer.from_bytes(
+    readings = charset_normalizer.from_bytes(
         raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100, preemptive_behaviour=False
-    ).best()
+    )
+    # Valid UTF-8 is no accident, but the library's ranking can put a garbled Windows-1252 reading above it.
+    best = next((reading for reading in readings if "utf_8" in reading.could_be_from_charset), readings.best())
     if best is None:
         raise error("not-text", f"`{name}` is not a text file", hint="save it as UTF-8")
     return str(best)
