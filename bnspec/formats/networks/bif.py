@@ -56,21 +56,20 @@ def read(source: Source) -> NetworkFile:
     headers = [block.children for block in blocks if block.data == "network"]
     if len(headers) > 1:
         raise error("bad-network", "the file holds more than one network", whole)
-    title, *inside = headers[0] if headers else [None]
+    title, inside = (headers[0][0], headers[0][1:]) if headers else ("", [])
     name = (title or "").strip().strip('"')
     about = described(builder, Variable(name, ()), _properties(inside), whole)
     blocks += [block for block in inside if not isinstance(block, Token)]
     for block in blocks:
         if block.data == "variable":
             _variable(builder, block)
-    heads = [(_head(builder, block.children[0]), block) for block in blocks if block.data == "probability"]
-    children = {names[0] for names, _ in heads if len(names) > 1}
-    for names, block in heads:
-        span = at(source, block.children[0])
-        if len(names) == 1 and names[0] in children:
-            builder.unread("the second table, which has no parents", names[0], span)
-        else:
-            _table(builder, builder.family(names[0], names[1:], span), block.children[1:])
+    tables = []
+    for head, *entries in (block.children for block in blocks if block.data == "probability"):
+        child, *parents = _head(builder, head)
+        tables.append((builder.family(child, parents, at(source, head)), entries))
+    builder.reserve(family for family, entries in tables if entries)
+    for family, entries in tables:
+        _table(builder, family, entries)
     return builder.network("" if name == "unknown" else name, about.description)
 
 

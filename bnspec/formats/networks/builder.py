@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -52,10 +54,11 @@ class Builder:
         self._codes: list[dict[str, int]] = []
         self._edges: dict[Edge, Span] = {}
         self._families: dict[int, Span] = {}
+        self._shapes: dict[int, tuple[int, int]] = {}
         self._tables: dict[int, Floats] = {}
         self._unread: dict[str, dict[str, Span]] = {}
         self._doubts: dict[str, dict[str, Span]] = {}
-        self._cells = self._mentions = 0
+        self._cells = self._pairs = 0
 
     def declare(self, variable: Variable, span: Span) -> int:
         name = variable.name
@@ -85,23 +88,21 @@ class Builder:
         return self.index[name] if name in self.index else self.declare(Variable(name, ()), span)
 
     def edge(self, parent: int, child: int, span: Span) -> None:
-        self.count_edge(span)
         self._edges.setdefault((parent, child), span)
 
-    def count_edge(self, span: Span) -> None:
-        """One short line can stand for very many edges."""
-        self._mentions += 1
-        if self._mentions > MAX_EDGES:
+    def arrow(self, left: Sequence[int], arrow: str, right: Sequence[int], span: Span) -> None:
+        """An edge for each pair, so one short line can stand for very many."""
+        self._pairs += len(left) * len(right)
+        if self._pairs > MAX_EDGES:
             raise error("too-large", f"the file has more than {MAX_EDGES:,} edges, the limit", span)
-
-    def arrow(self, left: int, arrow: str, right: int, span: Span) -> None:
-        if arrow in ("->", "-->", "→"):
-            self.edge(left, right, span)
-        elif arrow in ("<-", "<--", "←"):
-            self.edge(right, left, span)
-        else:
-            message = f"`{self.variables[left].name} {arrow} {self.variables[right].name}` has no single direction"
-            raise error("undirected-edge", message, span, hint="give it one, or add a common cause as a variable")
+        for a, b in itertools.product(left, right):
+            if arrow in ("->", "-->", "→"):
+                self.edge(a, b, span)
+            elif arrow in ("<-", "<--", "←"):
+                self.edge(b, a, span)
+            else:
+                message = f"`{self.variables[a].name} {arrow} {self.variables[b].name}` has no single direction"
+                raise error("undirected-edge", message, span, hint="give it one, or add a common cause as a variable")
 
     def family(self, name: str, parents: Sequence[str], span: Span) -> Family:
         child = self.find(name, span)
@@ -123,13 +124,20 @@ class Builder:
 
     def shape(self, family: Family) -> tuple[int, int]:
         """Call it before allocating a table: it refuses one past the limits."""
-        for v in (family.child, *family.parents):
-            if not self.variables[v].states:
-                raise error("bad-network", f"`{self.variables[v].name}` has no states", self._spans[v])
-        rows, states = table_shape(self.variables, family.child, family.parents, family.span)
-        if self._cells + rows * states > MAX_CELLS:
-            raise error("table-too-large", f"the tables hold more than {MAX_CELLS:,} cells, the limit", family.span)
-        return rows, states
+        if family.child not in self._shapes:
+            for v in (family.child, *family.parents):
+                if not self.variables[v].states:
+                    raise error("bad-network", f"`{self.variables[v].name}` has no states", self._spans[v])
+            self._shapes[family.child] = table_shape(self.variables, family.child, family.parents, family.span)
+            self._cells += math.prod(self._shapes[family.child])
+            if self._cells > MAX_CELLS:
+                raise error("table-too-large", f"the tables hold more than {MAX_CELLS:,} cells, the limit", family.span)
+        return self._shapes[family.child]
+
+    def reserve(self, families: Iterable[Family]) -> None:
+        """Checks the limits before any table is made, for formats in which a line can stand for a huge one."""
+        for family in families:
+            self.shape(family)
 
     def title(self, family: Family) -> str:
         return f"the table of `{self.variables[family.child].name}`"
@@ -195,7 +203,6 @@ class Builder:
         rising = tuple(sorted(family.parents))
         if rising != family.parents:
             table = reorder(table, self.variables, family.parents, rising)
-        self._cells += table.size
         self._tables[family.child] = np.ascontiguousarray(table)
 
     def normalised(self, table: Floats, name: str, describe: Callable[[int], tuple[str, Span]]) -> Floats:
@@ -214,7 +221,8 @@ class Builder:
             what, span = describe(int(row))
             message = f"the probabilities of {what} sum to {sums[row, 0]:.6g}"
             if not fine.all():
-                raise error("bad-table", f"{message}, not to 1", span)
+                hint = "" if sums[row, 0] else "a row that cannot occur still needs a distribution: any will do"
+                raise error("bad-table", f"{message}, not to 1", span, hint=hint)
             self.warnings.append(warning("rows-scaled", f"{message}; the rounded rows of `{name}` were scaled", span))
         return np.where(gaps > _EXACT, table / sums, table)
 
@@ -251,6 +259,9 @@ class Builder:
         )
 
     def network(self, name: str = "", description: str = "", open_edges: Iterable[Edge] = ()) -> NetworkFile:
+        if self._tables and (bare := [x.name for v, x in enumerate(self.variables) if v not in self._families]):
+            message, span = f"the file gives no parents or table for {listing(bare)}", self._spans[self.index[bare[0]]]
+            self.warnings.append(warning("read-in-doubt", message, span, hint="was it cut short?"))
         network = self.graph(name, description, open_edges)
         if self._tables:
             network.refuse_cycle()

@@ -9,13 +9,13 @@ from dataclasses import dataclass, field, replace
 
 from lark import Token
 
-from bnspec.core.diagnostics import Diagnostic, Span, error
+from bnspec.core.diagnostics import Diagnostic
 from bnspec.core.graph import edges_of
 from bnspec.formats.networks.builder import Builder
 from bnspec.formats.networks.grammar import C_COMMENTS, STRING, Node, at, blank, parse, unquoted
 from bnspec.formats.networks.network_file import NetworkFile
 from bnspec.formats.networks.numbers import point
-from bnspec.formats.networks.source import MAX_DEPTH, Source
+from bnspec.formats.networks.source import Source
 from bnspec.formats.networks.writing import Dialect, fitted, quoted
 
 _GRAMMAR = rf"""
@@ -45,11 +45,8 @@ class _Walk:
     dagitty: bool
     attributes: dict[int, _Attributes] = field(default_factory=dict)
 
-    def group(self, group: Node, defaults: _Attributes, depth: int) -> list[int]:
+    def group(self, group: Node, defaults: _Attributes) -> list[int]:
         """Adds the edges inside braces, and returns their nodes. `defaults` are the attributes of every edge."""
-        if depth > MAX_DEPTH:
-            whole = Span(str(self.builder.source.path))
-            raise error("too-deep", f"the braces are nested more than {MAX_DEPTH} levels deep", whole)
         members: dict[int, None] = {}
         for chain in (statement for statement in group.children if statement.data == "chain"):
             arrows = [part for part in chain.children if isinstance(part, Token)]
@@ -60,7 +57,7 @@ class _Walk:
                 if first == "edge":
                     defaults = defaults | {key: given[key] for key in ("dir", "style") if key in given}
                 continue
-            ends = [self.end(tree, defaults, depth) for tree in trees if tree.data != "attribute"]
+            ends = [self.end(tree, defaults) for tree in trees if tree.data != "attribute"]
             members.update(dict.fromkeys(itertools.chain(*ends)))
             for arrow, (left, right) in zip(arrows, itertools.pairwise(ends), strict=True):
                 self.edges(left, arrow, right, defaults | given)
@@ -68,9 +65,9 @@ class _Walk:
                 self.attributes.setdefault(v, {}).update(given)
         return list(members)
 
-    def end(self, tree: Node, defaults: _Attributes, depth: int) -> list[int]:
+    def end(self, tree: Node, defaults: _Attributes) -> list[int]:
         if tree.data == "group":
-            return self.group(tree, defaults, depth + 1)
+            return self.group(tree, defaults)
         tokens = [node.children[0] for node in tree.children]
         return [self.builder.node(unquoted(token), at(self.builder.source, token)) for token in tokens]
 
@@ -78,18 +75,17 @@ class _Walk:
         builder, span = self.builder, at(self.builder.source, arrow)
         direction = unquoted(attributes.get("dir", "forward"))
         drawn = {"forward": str(arrow), "back": "<-", "both": "<->"}.get(direction, "--")
-        for a, b in itertools.product(left, right):
-            if "invis" in attributes.get("style", ""):
-                builder.count_edge(span)
-                builder.unread("invisible edges", builder.variables[a].name, span)
-            else:
-                builder.arrow(a, drawn, b, span)
+        if "invis" in attributes.get("style", ""):
+            for v in left:
+                builder.unread("invisible edges", builder.variables[v].name, span)
+        else:
+            builder.arrow(left, drawn, right, span)
 
 
 def read(source: Source) -> NetworkFile:
     kind, name, group = parse(source, blank(source.text, f"{C_COMMENTS}|(?m:^#.*)"), _GRAMMAR, "DOT").children
     walk = _Walk(builder := Builder(source), dagitty="graph" not in kind.lower())
-    walk.group(group, {}, 0)
+    walk.group(group, {})
     for v, attributes in walk.attributes.items():
         variable, label = builder.variables[v], attributes.get("label", "")
         label = html.unescape(
@@ -107,7 +103,7 @@ def read(source: Source) -> NetworkFile:
 def write(network: NetworkFile, notes: list[Diagnostic]) -> str:
     network = fitted(network, _DIALECT, notes)
     names = [quoted(variable.name) for variable in network.variables]
-    lines = [f"digraph {quoted(network.name)} {{"]
+    lines = [f"digraph {quoted(network.name)} {{", r'  node [label="\N"];']
     for name, variable in zip(names, network.variables, strict=True):
         label = (variable.label or variable.name).replace("&", "&amp;")  # Graphviz expands entities in what it draws.
         lines.append(f"  {name};" if label == variable.name else f"  {name} [label={quoted(label)}];")

@@ -31,7 +31,7 @@ def read(source: Source) -> NetworkFile:
     builder = Builder(source)
     lines = [source.line(n) for n, line in enumerate(source.lines, 1) if line.strip()[:1] not in ("", "#")]
     for separator in ",\t; ":
-        top = _rows(lines[:10], separator)
+        top = _rows(lines[:10], separator, strict=False)
         for number, (_, cells) in enumerate(top):
             names = [fold(cell) for cell in cells]
             if pair := next((pair for pair in _HEADERS if set(pair) <= set(names)), None):
@@ -45,11 +45,14 @@ def read(source: Source) -> NetworkFile:
     return builder.graph()
 
 
-def _rows(lines: Sequence[Span], separator: str) -> list[_Row]:
+def _rows(lines: Sequence[Span], separator: str, *, strict: bool = True) -> list[_Row]:
     rows = []
     for line in lines:
         try:
-            cells = [cell.strip() for cell in next(csv.reader([line.text], delimiter=separator, skipinitialspace=True))]
+            cells = [
+                cell.strip()
+                for cell in next(csv.reader([line.text], delimiter=separator, skipinitialspace=True, strict=strict))
+            ]
         except csv.Error as failure:
             raise error("bad-syntax", f"this is not a row of an edge list: {failure}", line) from None
         while cells and not cells[-1]:
@@ -94,13 +97,11 @@ def _statement(builder: Builder, line: Span) -> None:
     """`A -> B`, `A, B -> C` or `A -> B -> C`, perhaps as an item of a list."""
     text = re.sub(r"^(?:[-*]|\d+[.)])\s+", "", re.split(r"\s#", line.text)[0].strip()).rstrip(";,")
     parts = _ARROW.split(text[1:-1] if re.fullmatch('"[^"]*"', text) else text)
-    if len(parts) < 3:
+    if len(parts) < 3 or text.startswith("no edge "):
         raise error("bad-syntax", "expected an edge such as `A -> B`", line, hint="a comment starts with `#`")
     groups = [[builder.node(name, line) for name in _names(part, line)] for part in parts[::2]]
     for left, arrow, right in zip(groups, parts[1::2], groups[1:], strict=False):
-        for a in left:
-            for b in right:
-                builder.arrow(a, arrow, b, line)
+        builder.arrow(left, arrow, right, line)
 
 
 def _names(text: str, line: Span) -> list[str]:

@@ -10,7 +10,7 @@ from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
 
 from bnspec.core.diagnostics import Span, error
 from bnspec.formats.networks.numbers import Numbers
-from bnspec.formats.networks.source import Source
+from bnspec.formats.networks.source import MAX_DEPTH, Source, too_deep
 
 STRING = r'"(?:[^"\\]++|\\[\s\S])*+"'
 C_COMMENTS = r"//[^\n]*|/\*[\s\S]*?(?:\*/|\Z)"
@@ -42,7 +42,11 @@ def blank(text: str, comments: str, strings: str = STRING) -> str:
 
 def parse(source: Source, text: str, grammar: str, title: str) -> Node:
     """`text` is the source without its comments, and `title` names the format."""
-    parser = _parser(grammar)
+    parser, depth = _parser(grammar), 0
+    for match in re.finditer(rf'{STRING}|"[\s\S]*|[{{}}]', text):
+        depth += (match[0] == "{") - (match[0] == "}")
+        if depth > MAX_DEPTH:
+            raise too_deep(source.span(match.start()))
     try:
         return parser.parse(text)
     except (UnexpectedCharacters, UnexpectedToken) as failure:

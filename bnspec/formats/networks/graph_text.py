@@ -59,7 +59,7 @@ def _tetrad(source: Source) -> NetworkFile:
         elif section != "Graph Edges:":
             builder.unread("sections", section, span)
         elif (match := _TETRAD_EDGE.match(line)) and not _TETRAD_EDGE.match(line, match.end()):
-            builder.arrow(builder.find(match[1], span), match[2], builder.find(match[3], span), span)
+            builder.arrow([builder.find(match[1], span)], match[2], [builder.find(match[3], span)], span)
             if line[match.end() :].strip():
                 builder.unread("notes on edges", match[3], span)
         else:

@@ -18,7 +18,7 @@ from bnspec.core.variable import DEFAULT_MISSING, Variable
 from bnspec.formats.networks.builder import Builder
 from bnspec.formats.networks.network_file import NetworkFile
 from bnspec.formats.networks.numbers import decimal_rows
-from bnspec.formats.networks.source import Source
+from bnspec.formats.networks.source import Source, too_deep
 
 VERSION = 1
 _PUNCTUATION = re.compile(r"[\s,:]*")
@@ -154,8 +154,10 @@ def _validated(source: Source) -> ModelFile:
         document = json.loads(source.text, object_pairs_hook=unique)
     except json.JSONDecodeError as failure:
         raise error("bad-syntax", f"this is not valid JSON: {failure.msg}", source.span(failure.pos)) from None
-    except (RecursionError, ValueError):
-        raise error("bad-syntax", "the JSON is nested too deeply, or has too long a number", whole) from None
+    except RecursionError:
+        raise too_deep(whole) from None
+    except ValueError:
+        raise error("bad-syntax", "the JSON has a number with too many digits", whole) from None
     if not isinstance(document, dict) or document.get("format") != "bnspec-model":
         raise error("bad-network", "this is not a bnspec model", whole, hint="`bnspec run` writes one, as model.json")
     if isinstance(version := document.get("version"), int) and version > VERSION:

@@ -14,7 +14,7 @@ from bnspec.formats.networks.grammar import STRING, blank, parse
 from bnspec.formats.networks.network_file import NetworkFile
 from bnspec.formats.networks.numbers import point
 from bnspec.formats.networks.source import Source
-from bnspec.formats.networks.writing import IDENTIFIER, Dialect, fitted, nested, places, quoted
+from bnspec.formats.networks.writing import IDENTIFIER, Dialect, fitted, left_out, nested, places, quoted
 
 _GRAMMAR = rf"""
 start: block*
@@ -121,10 +121,16 @@ def write(network: NetworkFile, notes: list[Diagnostic]) -> str:
     network = fitted(network, _DIALECT, notes)
     placed = [replace(x, position=place) for x, place in zip(network.variables, places(network), strict=True)]
     variables = _mirrored(placed)
-    lines = ["net", "{", "    node_size = (100 40);", *_texts(name=network.name, HR_Desc=network.description), "}"]
+    lines = [
+        "net",
+        "{",
+        "    node_size = (100 40);",
+        *_texts(notes, network.name, name=network.name, HR_Desc=network.description),
+        "}",
+    ]
     for variable in variables:
         lines += ["", f"node {variable.name}", "{", f"    states = ({' '.join(map(quoted, variable.states))});"]
-        lines += _texts(label=variable.label or variable.name, HR_Desc=variable.description)
+        lines += _texts(notes, variable.name, label=variable.label or variable.name, HR_Desc=variable.description)
         lines += ["    position = ({:.0f} {:.0f});".format(*variable.position or ()), "}"]
     for variable, parents, table in zip(variables, network.graph, network.tables, strict=True):
         given = f" | {' '.join(variables[p].name for p in parents)}" if parents else ""
@@ -135,5 +141,9 @@ def write(network: NetworkFile, notes: list[Diagnostic]) -> str:
     return "\n".join([*lines, ""])
 
 
-def _texts(**texts: str) -> list[str]:
-    return [f"    {key} = {quoted(text)};" for key, text in texts.items() if text]
+def _texts(notes: list[Diagnostic], owner: str, **texts: str) -> list[str]:
+    """Not every reader takes an escaped quote, so it becomes an apostrophe."""
+    if any('"' in text for text in texts.values()):
+        notes.append(left_out("double quotes in the texts", [owner], "NET"))
+    plain = {key: text.replace('"', "'") for key, text in texts.items() if text}
+    return [f"    {key} = {quoted(text)};" for key, text in plain.items()]

@@ -10,11 +10,15 @@ from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
 
-from bnspec.core.diagnostics import Span, error
+from bnspec.core.diagnostics import BnspecError, Span, error
 from bnspec.core.files import decode, reading
 
 MAX_BYTES = 256 << 20
 MAX_DEPTH = 100
+
+
+def too_deep(span: Span) -> BnspecError:
+    return error("too-deep", f"this is nested more than {MAX_DEPTH} levels deep", span)
 
 
 @dataclass(frozen=True)

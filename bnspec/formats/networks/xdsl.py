@@ -51,8 +51,9 @@ def read(source: Source) -> NetworkFile:
     for node in nodes:
         builder.declare(_variable(builder, node, drawn.get(node.attributes.get("id"))), node.span)
     release = re.fullmatch(r"aGrUM (\d{1,4})\.(\d{1,4})\.(\d{1,4}).*", about.get("app", ""))
-    for node in nodes:
-        family = builder.family(node.attributes["id"], node.text_of("parents").split(), node.span)
+    families = [builder.family(node.attributes["id"], node.text_of("parents").split(), node.span) for node in nodes]
+    builder.reserve(families)
+    for node, family in zip(nodes, families, strict=True):
         if release and tuple(map(int, release.groups())) <= (3, 3, 1):
             family = builder.as_agrum_wrote(family)
         elif release and len(family.parents) > 1:

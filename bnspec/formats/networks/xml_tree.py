@@ -9,7 +9,7 @@ from xml.parsers import expat
 
 from bnspec.core.diagnostics import Diagnostic, Span, error, warning
 from bnspec.formats.networks.numbers import Numbers
-from bnspec.formats.networks.source import MAX_DEPTH, Source
+from bnspec.formats.networks.source import MAX_DEPTH, Source, too_deep
 
 _FORBIDDEN = "\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff"
 TEXT = rf"(?!\s)[^{_FORBIDDEN}\r]+(?<!\s)"
@@ -70,7 +70,7 @@ def parse(source: Source, root: str) -> Element:
 
     def start(tag: str, attributes: dict[str, str]) -> None:
         if len(stack) > MAX_DEPTH:
-            raise error("too-deep", f"this is nested more than {MAX_DEPTH} levels deep", source.line(*here()))
+            raise too_deep(source.line(*here()))
         place = here()
         element = Element(source, tag.lower(), {key.lower(): value for key, value in attributes.items()}, place, place)
         stack[-1].children.append(element)
