@@ -30,4 +30,6 @@ def write_outputs(outcome: Outcome, record: RunFile, folder: Path) -> list[Path]
 
 def save_network(network: networks.NetworkFile, path: Path) -> list[Diagnostic]:
     """Returns what the format made us rename or leave out."""
-    return networks.write(network, path)
+    from bnspec.report.pictures import is_picture, network_picture, save_picture
+
+    return save_picture(network_picture(network), path) if is_picture(path) else networks.write(network, path)

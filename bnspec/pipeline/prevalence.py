@@ -1,0 +1,59 @@
+"""How often a model meets each state and each row of its tables, at a bounded cost."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bnspec.core.arrays import Floats
+from bnspec.core.model import Model
+from bnspec.inference.contract import beliefs
+from bnspec.inference.plan import Plan, best_plan
+from bnspec.inference.question import NOTHING, Question
+
+SAMPLES = 20_000
+# A picture is not worth the gigabytes that a query may take.
+_MOST_CELLS = 5_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Prevalence:
+    rows: tuple[Floats, ...]
+    """For each variable, the probability of each configuration of its parents."""
+    marginals: tuple[Floats, ...]
+    samples: int
+    """How many simulated cases it is estimated from. 0 when it is exact."""
+
+
+def cheap_plan(model: Model) -> Plan | None:
+    """A plan that sums out the whole model, if there is a small one."""
+    question = Question(model, NOTHING, NOTHING)
+    plan = best_plan(list(question.families(range(len(model.graph))).values()), question.layout.sizes)
+    return plan if plan.cells <= _MOST_CELLS else None
+
+
+def prevalence(model: Model, seed: int = 0) -> Prevalence:
+    plan = cheap_plan(model)
+    rows = _exact(model, plan) if plan else _sampled(model, seed)
+    marginals = (row @ table for row, table in zip(rows, model.tables, strict=True))
+    return Prevalence(tuple(rows), tuple(marginals), 0 if plan else SAMPLES)
+
+
+def _exact(model: Model, plan: Plan) -> list[Floats]:
+    question = Question(model, NOTHING, NOTHING)
+    joints, _ = beliefs(plan, question.factors(question.families(range(len(model.graph)))))
+    return [question.tabled(v, joint).sum(axis=1) for v, joint in enumerate(joints)]
+
+
+def _sampled(model: Model, seed: int) -> list[Floats]:
+    from bnspec.inference.sample import batches
+
+    rows = [np.zeros(len(table)) for table in model.tables]
+    for codes in batches(model, SAMPLES, seed):
+        for shares, parents in zip(rows, model.graph, strict=True):
+            index = np.zeros(codes.shape[1], np.int64)
+            for p in parents:
+                index = index * model.variables[p].size + codes[p]
+            shares += np.bincount(index, minlength=len(shares)) / SAMPLES
+    return rows
