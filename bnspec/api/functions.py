@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from bnspec.api import arguments
 from bnspec.api.network import Network
-from bnspec.core.diagnostics import error
 from bnspec.pipeline.models import open_model
 from bnspec.pipeline.workforce import workforce
 
@@ -34,18 +34,12 @@ def run(
 
     with workforce(jobs) as workers:
         rows = Path(data) if isinstance(data, os.PathLike) else data
-        plan = compile_spec(spec if isinstance(spec, Mapping) else _path(spec), rows)
+        plan = compile_spec(spec if isinstance(spec, Mapping) else arguments.path(spec), rows)
         return Result(pipeline.run(plan, workers))
 
 
 def read(path: str | os.PathLike[str]) -> Network:
     """The network in a file of any format. A spec is built."""
     with workforce() as workers:
-        opened = open_model(_path(path), workers)
-    return Network(opened.model, opened.fit)
-
-
-def _path(path: object) -> Path:
-    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
-        raise error("bad-argument", f"expected the path of a file, not {path!r:.60}")
-    return Path(path)
+        opened = open_model(arguments.path(path), workers)
+    return Network(opened.model, opened.fit, opened.inputs if opened.fit else ())

@@ -2,23 +2,178 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from bnspec.core.graph import edges_of
+import numpy as np
+import pandas as pd
+
+from bnspec.api import arguments
+from bnspec.core.diagnostics import Diagnostic
+from bnspec.core.files import keep_apart
+from bnspec.core.graph import Edge, edges_of
 from bnspec.core.model import Model
+from bnspec.inference.records import CellEffect, VariableEffect
+from bnspec.pipeline import queries
 
 if TYPE_CHECKING:
+    import networkx as nx
+
     from bnspec.parameters.fit import Fit
+
+States = Mapping[str, Any]
+"""Variables with their states."""
 
 
 class Network:
     """A finished Bayesian network. Get one from `bnspec.read` or from a result."""
 
-    def __init__(self, model: Model, fit: Fit | None = None) -> None:
-        self._model, self._fit = model, fit
+    def __init__(self, model: Model, fit: Fit | None = None, sources: Iterable[Path] = ()) -> None:
+        """`sources` are the spec and the files that it was built from."""
+        self._model, self._fit, self._sources = model, fit, [source.resolve() for source in sources]
+        self._levels: dict[int, pd.Index[str]] = {}
+
+    @property
+    def name(self) -> str:
+        return self._model.name
+
+    @property
+    def variables(self) -> dict[str, tuple[str, ...]]:
+        """Each variable's states."""
+        return {variable.name: variable.states for variable in self._model.variables}
 
     @property
     def edges(self) -> list[tuple[str, str]]:
         """(parent, child) pairs."""
+        return self._named(edges_of(self._model.graph))
+
+    @property
+    def open_edges(self) -> list[tuple[str, str]]:
+        """The edges whose direction neither the data nor the expert settled."""
+        return self._named(sorted(self._model.open_edges))
+
+    def table(self, variable: str) -> pd.DataFrame:
+        """A row for each configuration of the parents, and a column a state."""
+        v = arguments.variable(self._model.names, variable)
+        parents = self._model.graph[v]
+        return pd.DataFrame(
+            self._model.tables[v], self._index(parents) if parents else None, self._index([v]), copy=True
+        )
+
+    def query(
+        self,
+        target: str | Sequence[str],
+        given: States | None = None,
+        do: States | None = None,
+        *,
+        samples: int | None = None,
+        interval: bool = False,
+        seed: int = 0,
+    ) -> pd.Series[float] | pd.DataFrame:
+        """The distribution of a variable, or the joint one of several, as a Series by state.
+
+        With `samples` it is a DataFrame of estimates and their standard errors, and with `interval` one of
+        probabilities and their 90% credible intervals.
+        """
+        targets = arguments.variables(self._model.names, target)
+        if not targets:
+            raise arguments.bad("target", "one variable or more", target)
+        if not isinstance(interval, bool | np.bool_):
+            raise arguments.bad("interval", "True or False", interval)
+        found = queries.answer(
+            self._model,
+            arguments.query(self._model.names, targets, given, do),
+            self._fit,
+            samples=None if samples is None else arguments.whole("samples", samples, 1, queries.MAX_SAMPLES),
+            interval=interval,
+            seed=arguments.whole("seed", seed),
+        )
+        if len(found) == 1:
+            return pd.Series(found["probability"].ravel(), self._index(targets), name="probability", copy=False)
+        return pd.DataFrame({name: values.ravel() for name, values in found.items()}, self._index(targets))
+
+    def mpe(self, given: States | None = None, do: States | None = None) -> tuple[dict[str, str], float]:
+        """The likeliest joint states of the other variables, and their probability given these."""
+        found = queries.explanation(self._model, arguments.query(self._model.names, (), given, do))
+        return found.states, found.probability
+
+    def sensitivity(
+        self, target: str, state: Any, given: States | None = None, do: States | None = None
+    ) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The variables whose observation, and the table cells whose change, would move P(target = state) most."""
+        names = self._model.names
+        v = arguments.variable(names, target)
+        query = replace(arguments.query(names, (), given, do), events=((v, (arguments.state(names, v, state),)),))
+        (found,) = queries.sensitivities(self._model, query)
+        return _frame(VariableEffect, found.variables).set_index("variable"), _frame(CellEffect, found.cells)
+
+    def predict(self, frame: pd.DataFrame, target: str, given: str | Sequence[str] | None = None) -> pd.DataFrame:
+        """The target's posterior in each row, from the row's other cells or those of them that are `given`.
+
+        A row whose evidence is impossible is all zeros, and its label is in the result's `attrs["impossible"]`.
+        """
+        from bnspec.formats.tables.source import Source
+        from bnspec.pipeline.predictions import Predictor
+
+        if not isinstance(frame, pd.DataFrame):
+            raise arguments.bad("frame", "a DataFrame", frame)
+        names = self._model.names
+        v = arguments.variable(names, target)
+        predictor = Predictor(self._model, v, None if given is None else arguments.variables(names, given))
+        parts = [posteriors for _, posteriors in predictor.posteriors(Source(frame=frame))] if len(frame) else []
+        values = np.concatenate([np.empty((0, names.variables[v].size)), *parts])
+        result = pd.DataFrame(values, frame.index, self._index([v]), copy=False)
+        result.attrs["impossible"] = frame.index[np.flatnonzero(~values.any(axis=1))].tolist()
+        return result
+
+    def sample(self, rows: int, seed: int = 0) -> pd.DataFrame:
+        """Synthetic rows, with a categorical column for each variable."""
+        from bnspec.inference.sample import sample
+
+        codes = sample(self._model, arguments.whole("rows", rows, 0), arguments.whole("seed", seed))
+        columns = {
+            variable.name: pd.Categorical.from_codes(
+                column, pd.Index(variable.states), variable.ordered, validate=False
+            )
+            for variable, column in zip(self._model.variables, codes, strict=True)
+        }
+        return pd.DataFrame(columns, copy=False)
+
+    def save(self, path: str | os.PathLike[str]) -> list[Diagnostic]:
+        """Writes the format that the extension names. Returns what that format made us rename or leave out."""
+        from bnspec.formats.networks import NetworkFile
+        from bnspec.report.outputs import save_network
+
+        keep_apart(target := arguments.path(path), self._sources)
+        return save_network(NetworkFile.of(self._model), target)
+
+    def to_networkx(self) -> nx.DiGraph:
+        """The graph. Each node has its `states`, and each edge whether it is `open`."""
+        import networkx as nx
+
+        graph, opened = nx.DiGraph(name=self.name), set(self.open_edges)
+        graph.add_nodes_from((name, {"states": states}) for name, states in self.variables.items())
+        graph.add_edges_from((*edge, {"open": edge in opened}) for edge in self.edges)
+        return graph
+
+    def __repr__(self) -> str:
+        return f"<Network {self.name!r}: {len(self._model.variables)} variables, {len(self.edges)} edges>"
+
+    def _named(self, edges: Iterable[Edge]) -> list[tuple[str, str]]:
         variables = self._model.variables
-        return [(variables[parent].name, variables[child].name) for parent, child in edges_of(self._model.graph)]
+        return [(variables[parent].name, variables[child].name) for parent, child in edges]
+
+    def _index(self, variables: Sequence[int]) -> pd.Index[Any]:
+        if len(variables) > 1:
+            return pd.MultiIndex.from_product([self._index([v]) for v in variables])
+        # Making an index costs more than a small query. A view lets the caller rename it.
+        if (v := variables[0]) not in self._levels:
+            self._levels[v] = pd.Index(self._model.variables[v].states, name=self._model.variables[v].name)
+        return self._levels[v].view()
+
+
+def _frame(kind: type[VariableEffect | CellEffect], records: Iterable[object]) -> pd.DataFrame:
+    return pd.DataFrame([vars(record) for record in records], columns=[field.name for field in fields(kind)])

@@ -16,7 +16,7 @@ class Result:
 
     def __init__(self, outcome: Outcome) -> None:
         self._outcome = outcome
-        self.network = Network(outcome.build.model, outcome.build.fit)
+        self.network = Network(outcome.build.model, outcome.build.fit, outcome.plan.inputs)
         """The model."""
         self.checks = list(outcome.checks)
         """The result of each check, in the spec's order."""

@@ -6,7 +6,7 @@ import gc
 
 import click
 
-from bnspec.cli import convert, init, run, schema, validate
+from bnspec.cli import check, compare, convert, diff, init, predict, query, run, sample, schema, validate
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -20,7 +20,7 @@ def bnspec() -> None:
     """
 
 
-for _module in (run, validate, convert, init, schema):
+for _module in (run, validate, check, query, predict, sample, diff, compare, convert, init, schema):
     bnspec.add_command(_module.command)
 
 

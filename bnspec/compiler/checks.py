@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from bnspec.compiler import claims
-from bnspec.compiler.context import Context
 from bnspec.compiler.events import Resolver
 from bnspec.core.diagnostics import error
 from bnspec.core.names import Names
 from bnspec.spec import syntax
 from bnspec.spec.syntax import Abs, Comparison, Sum
 from bnspec.spec.text import File, Text
+
+if TYPE_CHECKING:
+    from bnspec.compiler.context import Context
 
 
 def lower_checks(context: Context) -> tuple[claims.Check, ...]:
@@ -28,6 +30,15 @@ def lower_query(names: Names, query: str) -> claims.Probability:
 
     text = Text.at(query, File("query"))
     return _probability(Resolver(names, text), parse(text, "probability"), listing=True)
+
+
+def lower_evidence(names: Names, evidence: str) -> claims.Probability:
+    """What stands after a query's bar, typed on its own."""
+    from bnspec.spec.grammar import parse
+
+    text = Text.at(evidence, File("query"))
+    conditions = parse(text, "conditions") if evidence.strip() else syntax.Conditions()
+    return _probability(Resolver(names, text), syntax.Probability((), conditions, 0, len(text)), listing=True)
 
 
 def _claim(resolver: Resolver, statement: syntax.Statement) -> claims.Claim:

@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from bnspec.compiler.plan import Plan
-from bnspec.core.cases import Cases
 from bnspec.core.diagnostics import Diagnostic
 from bnspec.core.workers import Workers
 from bnspec.pipeline.build import Build, build
 from bnspec.pipeline.check_records import CheckResult, HeldOut
+from bnspec.pipeline.checks import evaluate
+from bnspec.pipeline.held_out import split
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,18 +30,11 @@ class Outcome:
         return (*self.plan.warnings, *self.build.fit.warnings)
 
 
-def split(plan: Plan) -> tuple[Cases | None, Cases | None]:
-    """The training cases, and those of `data.test`."""
-    if plan.sample is None:
-        return None, None
-    cases, test = plan.sample.cases, plan.sample.test
-    return cases.split(test, plan.seed) if isinstance(test, float) else (cases, test)
-
-
 def build_plan(plan: Plan, workers: Workers, *, explain: bool = True) -> Build:
     training, _ = split(plan)
-    return build(plan, training and training.coded(), workers, explain=explain)
+    return build(plan, training.coded() if training else None, workers, explain=explain)
 
 
-def run(plan: Plan, workers: Workers) -> Outcome:
-    return Outcome(plan, build_plan(plan, workers), ())
+def run(plan: Plan, workers: Workers, *, explain: bool = True) -> Outcome:
+    built = build_plan(plan, workers, explain=explain)
+    return Outcome(plan, built, *evaluate(plan, built, workers))

@@ -1,0 +1,33 @@
+"""`bnspec diff`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from bnspec.cli import common
+
+
+@click.command("diff")
+@click.argument("before", metavar="MODEL", type=common.FILE)
+@click.argument("after", metavar="MODEL", type=common.FILE)
+@click.option(
+    "--top", type=click.IntRange(1), default=20, metavar="N", help="How many rows and marginals to list. Default: 20."
+)
+@common.json_option
+@common.guarded
+def command(before: Path, after: Path, top: int, as_json: bool) -> None:
+    """Show what changed from the first model to the second: variables, edges, table rows and marginals."""
+    from bnspec.pipeline.diff import diff
+    from bnspec.pipeline.models import open_model
+    from bnspec.report.changes import diff_text
+
+    with common.working() as workers:
+        old, new = open_model(before, workers), open_model(after, workers)
+    common.complain((*old.warnings, *new.warnings))
+    found = diff(old.model, new.model, top)
+    if as_json:
+        common.say_json({"ok": True, "same": found.same, **vars(found)})
+    else:
+        common.say(diff_text(found))

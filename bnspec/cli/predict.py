@@ -1,0 +1,62 @@
+"""`bnspec predict`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Literal
+
+import click
+
+from bnspec.cli import common
+
+
+@click.command("predict")
+@click.argument("path", metavar="MODEL", type=common.FILE)
+@click.argument("data", type=common.FILE)
+@click.option("--target", required=True, metavar="X", help="The variable to predict.")
+@click.option("--given", multiple=True, metavar="A,B", help="The evidence. Default: every other variable in DATA.")
+@click.option("--out", type=common.FILE, metavar="FILE", help="csv, tsv, parquet or xlsx. Default: CSV, printed.")
+@click.option("--sheet", metavar="NAME", help="The sheet of a workbook.")
+@click.option("--encoding", metavar="NAME", help="The encoding of a text file, where it is not detected.")
+@click.option("--separator", metavar="C", help="The separator of a text file, where it is not detected.")
+@click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, where the file does not show it.")
+@common.json_option
+@common.guarded
+def command(
+    path: Path,
+    data: Path,
+    target: str,
+    given: tuple[str, ...],
+    out: Path | None,
+    sheet: str | None,
+    encoding: str | None,
+    separator: str | None,
+    decimal: Literal[".", ","] | None,
+    as_json: bool,
+) -> None:
+    """Add to each row of DATA the posterior of one variable, from whatever other cells the row has."""
+    if as_json and not out:
+        raise click.UsageError("--json prints a summary, so the rows need --out")
+    from bnspec.core.files import keep_apart
+    from bnspec.formats.tables.source import Source
+    from bnspec.formats.tables.write import write_rows
+    from bnspec.pipeline.models import open_model
+    from bnspec.pipeline.predictions import Predictor
+
+    with common.working() as workers:
+        opened = open_model(path, workers)
+    common.complain(opened.warnings)
+    if out:
+        keep_apart(out, [data, *opened.inputs])
+    names = opened.model.names
+    lists = ([text] if text in names.index else map(str.strip, text.split(",")) for text in given)
+    evidence = [names.variable(name) for listed in lists for name in listed if name] if given else None
+    predictor = Predictor(opened.model, names.variable(target), evidence)
+    source = Source((data,), sheet=sheet, encoding=encoding, separator=separator, decimal=decimal)
+    write_rows(out, predictor.table(source))
+    common.complain(predictor.warnings)
+    if as_json:
+        counts = {"rows": predictor.rows, "impossible": predictor.impossible}
+        common.say_json({"ok": True, "written": [out], **counts, "diagnostics": predictor.warnings})
+    elif out:
+        common.say(f"wrote {predictor.rows:,} rows to {out}")

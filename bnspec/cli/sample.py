@@ -1,0 +1,37 @@
+"""`bnspec sample`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from bnspec.cli import common
+
+
+@click.command("sample")
+@click.argument("path", metavar="MODEL", type=common.FILE)
+@click.option("--rows", type=click.IntRange(1, 10**12), required=True, metavar="N", help="How many rows.")
+@click.option("--seed", type=int, default=0, metavar="S", help="Default: 0.")
+@click.option("--out", type=common.FILE, metavar="FILE", help="csv, tsv, parquet or xlsx. Default: CSV, printed.")
+@common.json_option
+@common.guarded
+def command(path: Path, rows: int, seed: int, out: Path | None, as_json: bool) -> None:
+    """Draw synthetic rows from a model."""
+    if as_json and not out:
+        raise click.UsageError("--json prints a summary, so the rows need --out")
+    from bnspec.core.files import keep_apart
+    from bnspec.formats.tables.write import labelled, write_rows
+    from bnspec.inference.sample import batches
+    from bnspec.pipeline.models import open_model
+
+    with common.working() as workers:
+        opened = open_model(path, workers)
+    common.complain(opened.warnings)
+    if out:
+        keep_apart(out, opened.inputs)
+    write_rows(out, (labelled(opened.model.variables, codes) for codes in batches(opened.model, rows, seed)))
+    if as_json:
+        common.say_json({"ok": True, "written": [out], "rows": rows, "seed": seed})
+    elif out:
+        common.say(f"wrote {rows:,} rows to {out}")

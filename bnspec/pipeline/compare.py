@@ -1,0 +1,141 @@
+"""Tries a spec's graphs, and every fit method, on the same held-out cases."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal, get_args
+
+import numpy as np
+
+from bnspec.compiler.plan import FitStep, Plan
+from bnspec.compiler.steps import UNCONSTRAINED
+from bnspec.core.arrays import Floats
+from bnspec.core.data import Data
+from bnspec.core.diagnostics import BnspecError, Span, error
+from bnspec.core.graph import Graph, from_edges
+from bnspec.core.model import Model
+from bnspec.core.workers import Workers, checkpoint
+from bnspec.pipeline.build import Build, fit_tables
+from bnspec.pipeline.held_out import finite, score, total_loss, trials
+from bnspec.spec.steps import FitMethod
+
+METHODS: tuple[str, ...] = get_args(FitMethod)
+
+
+@dataclass(frozen=True)
+class Contender:
+    """One graph with the spec's fit method, or one fit method on the spec's graph."""
+
+    name: str
+    chosen: bool
+    """Whether it is the spec's own model."""
+    nodes: dict[str, float]
+    """For each variable that it covers: 1 - P(observed state | parents), summed over the cases."""
+    prediction_error: float | None = None
+    """The total. None when it does not cover every variable."""
+    log_loss: float | None = None
+    """The mean of -ln P(case). None when it is infinite, or does not cover every variable."""
+    impossible: int = 0
+    """The cases that it rules out."""
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    source: Literal["test", "cross_validation"]
+    folds: int
+    cases: int
+    graphs: tuple[Contender, ...]
+    methods: tuple[Contender, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class _Tally:
+    errors: Floats
+    loss: float
+    impossible: int
+
+
+_Trial = tuple[int, dict[str, _Tally | str], dict[str, _Tally | str]]
+"""The cases, and each graph's and each method's tally, or why it has none."""
+
+
+def compare(plan: Plan, workers: Workers) -> Comparison:
+    if plan.sample is None:
+        raise error("missing-key", "a comparison needs held-out cases", Span(plan.file), hint="add `data` to the spec")
+    counts, graphs, methods = zip(*trials(plan, partial(_trial, plan), workers), strict=True)
+    cases, everything = sum(counts), range(len(plan.variables))
+    observed = [v for v in everything if not plan.variables[v].hidden]
+
+    def contender(name: str, chosen: bool, folds: Sequence[Mapping[str, _Tally | str]], covers: set[int]) -> Contender:
+        tallies = [tally for fold in folds if isinstance(tally := fold[name], _Tally)]
+        if reasons := [reason for fold in folds if isinstance(reason := fold[name], str)]:
+            return Contender(name, chosen, {}, note=reasons[0])
+        errors = np.sum([tally.errors for tally in tallies], axis=0)
+        nodes = {plan.variables[v].name: float(errors[v]) for v in observed if v in covers}
+        if len(nodes) < len(observed):
+            return Contender(name, chosen, nodes, note="covers only some variables")
+        loss, impossible = sum(tally.loss for tally in tallies), sum(tally.impossible for tally in tallies)
+        return Contender(name, chosen, nodes, math.fsum(nodes.values()), finite(loss / cases), impossible)
+
+    covers = {name: set(opinion.covers) for name, opinion in plan.opinions.items() if name != _own(plan)}
+    fits = [contender(name, name == plan.fit.method, methods, set(everything)) for name in METHODS]
+    if plan.knowledge.constraints:
+        fits = [replace(c, note=c.note or "without the constraints") if c.name in UNCONSTRAINED else c for c in fits]
+    return Comparison(
+        "test" if plan.sample.test else "cross_validation",
+        len(counts),
+        cases,
+        tuple(contender(name, name == _own(plan), graphs, covers.get(name, set(everything))) for name in graphs[0]),
+        tuple(fits),
+    )
+
+
+def _own(plan: Plan) -> str:
+    return plan.steps[-1].name if plan.steps else "expert"
+
+
+def _rivals(plan: Plan, built: Build) -> Iterator[tuple[str, Graph, Mapping[int, Floats]]]:
+    """Each other graph, with the tables that it brings."""
+    for name, opinion in plan.opinions.items():
+        edges = [belief.edge for belief in opinion.beliefs if belief.exists]
+        stated, graph = (from_edges(len(plan.variables), own) for own in (edges, [*edges, *plan.required]))
+        yield name, graph, {v: table for v, table in opinion.tables.items() if graph[v] == stated[v]}
+    yield from ((name, graph, {}) for name, graph in built.graphs.by_name.items())
+
+
+def _trial(plan: Plan, built: Build, data: Data, workers: Workers) -> _Trial:
+    def tried(graph: Graph, step: FitStep, own: Mapping[int, Floats]) -> _Tally | str:
+        knowledge = replace(plan.knowledge, constraints=()) if step.method in UNCONSTRAINED else plan.knowledge
+        try:
+            fitted = fit_tables(plan, graph, knowledge, step, built.data, workers)[0].tables
+            tables = tuple(own.get(v, table) for v, table in enumerate(fitted))
+            return _tally(replace(built.model, graph=graph, tables=tables), data)
+        except BnspecError as failure:
+            return failure.diagnostics[0].message
+
+    chosen = _tally(built.model, data)
+    graphs = {name: tried(graph, plan.fit, own) for name, graph, own in _rivals(plan, built) if name != _own(plan)}
+    others = {name: tried(built.model.graph, FitStep(name, None), {}) for name in METHODS if name != plan.fit.method}
+    return data.cases, {**graphs, _own(plan): chosen}, {**others, plan.fit.method: chosen}
+
+
+def _tally(model: Model, data: Data) -> _Tally:
+    return _Tally(np.array([_node_error(model, data, v) for v in range(len(model.graph))]), *total_loss(model, data))
+
+
+def _node_error(model: Model, data: Data, v: int) -> float:
+    """Over the cases that have the variable. A parent that is not known is averaged over."""
+    checkpoint()
+    cells, whole = np.zeros(len(data.weights), np.int64), np.ones(len(data.weights), bool)
+    for u in (*model.graph[v], v):
+        cells = cells * data.sizes[u] + data.codes[u]
+        whole &= data.codes[u] < data.sizes[u]
+    total = data.weights[whole] @ (1 - model.tables[v].ravel()[cells[whole]])
+    if (gaps := ~whole & (data.codes[v] < data.sizes[v])).any():
+        scored = score(model, data.reweighted(data.weights * gaps), v, model.graph[v])
+        total += scored.weights @ (1 - scored.chances)
+    return float(total)
