@@ -11,7 +11,7 @@ import pyagrum as gum
 from bnspec.formats.networks import read_model, write
 from tests.support import SHARED, random_model
 
-NETWORKS = ("alarm", "hepar2", "link", "munin", "random")
+NETWORKS = ("alarm", "andes", "munin", "random")
 BOTH = (".bif", ".bifxml", ".xdsl", ".net", ".uai")
 OURS = (".dne", ".json")
 
@@ -32,7 +32,10 @@ def row(name, model, path):
     cells = [f"{ours[1]:.1f}", "", "", f"{ours[0]:.1f}", "", ""]
     if path.suffix in BOTH:
         bn = gum.loadBN(str(path))
-        theirs = [milliseconds(partial(gum.loadBN, str(path))), milliseconds(partial(gum.saveBN, bn, str(path)))]
+        theirs = [
+            milliseconds(partial(gum.loadBN, str(path))),
+            milliseconds(partial(gum.saveBN, bn, str(path), allowModificationWhenSaving=True)),
+        ]
         cells[1:3] = f"{theirs[0]:.1f}", f"{theirs[0] / ours[1]:.1f}x"
         cells[4:6] = f"{theirs[1]:.1f}", f"{theirs[1] / ours[0]:.1f}x"
     return f"| {name} | {path.suffix} | {' | '.join(cells)} |"

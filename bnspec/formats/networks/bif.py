@@ -4,40 +4,31 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
-from lark import Token
 
 from bnspec.core.diagnostics import Diagnostic, Span, error, warning
 from bnspec.core.model import configurations
 from bnspec.core.variable import Variable
+from bnspec.formats.networks.blocks import C_COMMENTS, Block, blank, parse, syntax, unexpected
 from bnspec.formats.networks.builder import Builder, Family, not_discrete
-from bnspec.formats.networks.grammar import C_COMMENTS, Node, at, blank, numbers, parse
 from bnspec.formats.networks.network_file import NetworkFile
 from bnspec.formats.networks.numbers import Numbers, decimal_rows
 from bnspec.formats.networks.properties import described, position_property
 from bnspec.formats.networks.source import Source
 from bnspec.formats.networks.writing import Dialect, fitted, network_name
 
-_GRAMMAR = r"""
-start: (network | variable | probability)*
-network: "network" [NAME] "{" (PROPERTY | variable | probability)* "}"
-variable: "variable" NAME "{" (PROPERTY | discrete | continuous)* "}"
-discrete: "type" "discrete" SIZE STATES ";"
-continuous: "type" "continuous" ";"
-probability: "probability" FAMILY "{" (PROPERTY | ROWS | table | default)* "}"
-table: "table" NUMBERS ";"
-default: "default" NUMBERS ";"
-
-NAME: /"[^"\n]*"|[^\s{}";][^\n{}";]*/
-SIZE: /\[\s*[0-9]{1,9}\s*\]/
-STATES: /\{(?:"[^"\n]*"|[^{}";]++)*+\}/
-FAMILY: /\((?:"[^"\n]*"|[^(){}";]++)*+\)/
-ROWS: /(?:\((?:"[^"\n]*"|[^(){}";]++)*+\)[^(){};]*+;\s*+)++/
-NUMBERS: /[^\s(){};][^(){};]*/
-PROPERTY: /property\s(?:"[^"]*"|[^";]++)*+;/
-"""
-_ROW = re.compile(r'\(((?:"[^"]*"|[^)"]++)*+)\)([^;]*);')
+_LIST = r'(?:[^(){}";]++|"[^"\n]*+")*+'
+_SYNTAX = syntax(
+    rf"(?P<rows>(?:\({_LIST}\)[^(){{}};]*+;\s*+)++)"
+    r"|(?P<whole>table|default)\b(?P<numbers>[^(){};]*+);"
+    r"|type\s++(?P<type>continuous|discrete\s*+\[\s*+(?P<size>[0-9]{1,9})\s*+\]\s*+"
+    r'\{(?P<states>(?:[^{}";]++|"[^"\n]*+")*+)\})\s*+;'
+    r'|property\s(?P<property>(?:[^";]++|"[^"]*+")*+);',
+    rf'(?:network|variable)\b(?:[^\n{{}}";]++|"[^"\n]*+")*+\s*+|probability\s*+\({_LIST}\)\s*+',
+)
+_ROW = re.compile(rf"\(({_LIST})\)([^;]*+);")
 # What aGrUM and pgmpy both take for a name. A state may start with a digit, but aGrUM refuses a decimal.
 _NAME = r"(?!(?:network|variable|probability|property|type|discrete|default|table)$)[A-Za-z_][A-Za-z0-9_.-]*"
 _STATE = rf"{_NAME}|-?[0-9]+|[0-9]+[A-DF-Za-df-z_][A-Za-z0-9_.-]*"
@@ -46,104 +37,114 @@ _DIALECT = Dialect("BIF", {"states", "tables", "positions"}, name=_NAME, state=_
 
 def read(source: Source) -> NetworkFile:
     text = source.text
-    if text.lstrip().startswith("<"):  # Weka and JavaBayes give XMLBIF this extension too.
+    if re.match(r"\s*<", text):  # Weka and JavaBayes give XMLBIF this extension too.
         from bnspec.formats.networks import xmlbif
 
         return xmlbif.read(source)
     if "//" in text or "/*" in text:
         text = blank(text, f"(?<!:)(?:{C_COMMENTS})", '"[^"]*"')  # A bare property may hold a web address.
-    builder, blocks, whole = Builder(source), parse(source, text, _GRAMMAR, "BIF").children, Span(str(source.path))
-    headers = [block.children for block in blocks if block.data == "network"]
+    builder, blocks = Builder(source), parse(source, text, _SYNTAX, "BIF")
+    headers = [block for block in blocks if block.head.startswith("network")]
     if len(headers) > 1:
-        raise error("bad-network", "the file holds more than one network", whole)
-    title, inside = (headers[0][0], headers[0][1:]) if headers else ("", [])
-    name = (title or "").strip().strip('"')
-    about = described(builder, Variable(name, ()), _properties(inside), whole)
-    blocks += [block for block in inside if not isinstance(block, Token)]
+        raise error("bad-network", "the file holds more than one network", headers[1].span)
+    about = Variable("", ())
+    for header in headers:
+        about = described(builder, Variable(_title(header), ()), _statements(header)[1], header.span)
+        blocks = [block for block in blocks if block is not header] + header.inner
     for block in blocks:
-        if block.data == "variable":
+        if block.inner or block.head.startswith("network"):
+            raise unexpected(source, (block.inner or [block])[0].offset, "BIF")
+        if block.head.startswith("variable"):
             _variable(builder, block)
-    tables = []
-    for head, *entries in (block.children for block in blocks if block.data == "probability"):
-        child, *parents = _head(builder, head)
-        tables.append((builder.family(child, parents, at(source, head)), entries))
-    builder.reserve(family for family, entries in tables if entries)
-    for family, entries in tables:
-        _table(builder, family, entries)
-    return builder.network("" if name == "unknown" else name, about.description)
+    tables = [(_family(builder, block), block) for block in blocks if block.head.startswith("probability")]
+    builder.reserve(family for family, block in tables if block.statements)
+    for family, block in tables:
+        _table(builder, family, block)
+    return builder.network("" if about.name == "unknown" else about.name, about.description)
 
 
-def _properties(entries: Sequence[Token | Node]) -> list[str]:
-    texts = (entry[len("property") : -1] for entry in entries if isinstance(entry, Token))
-    return [text.replace('"', "").strip() for text in texts]
+def _title(block: Block) -> str:
+    return re.sub(r"^\w+", "", block.head).strip().strip('"')
 
 
-def _names(text: str, *, spaces: bool) -> list[str]:
+def _statements(block: Block, *kinds: str) -> tuple[list[re.Match[str]], list[str]]:
+    """Those of the kinds that belong in this block, and its properties."""
+    statements = [match for match in block.statements if match["property"] is None]
+    for match in statements:
+        if not any(map(match.group, kinds)):
+            raise unexpected(block.source, match.start("statement"), "BIF")
+    return statements, [match["property"].replace('"', "").strip() for match in block.statements if match["property"]]
+
+
+@lru_cache(4096)
+def _names(text: str, spaces: bool) -> tuple[str, ...]:
     """A list with commas, whose names may hold spaces. With `spaces`, one without commas is split at those."""
     if '"' in text:
-        return [quoted or bare for quoted, bare in re.findall(r'"([^"]*)"|([^\s,|"]+)', text)]
-    return text.split() if spaces and "," not in text else [name.strip() for name in text.split(",")]
+        return tuple(quoted or bare for quoted, bare in re.findall(r'"([^"]*)"|([^\s,|"]+)', text))
+    return tuple(text.split() if spaces and "," not in text else map(str.strip, text.split(",")))
 
 
-def _variable(builder: Builder, block: Node) -> None:
-    token, *entries = block.children
-    name, span = token.strip().strip('"'), at(builder.source, token)
-    types = [entry for entry in entries if not isinstance(entry, Token)]
+def _variable(builder: Builder, block: Block) -> None:
+    name, span, (types, properties) = _title(block), block.span, _statements(block, "type")
     if len(types) != 1:
         raise error("bad-network", f"`{name}` needs exactly one `type`", span)
-    if types[0].data == "continuous":
+    if types[0]["type"] == "continuous":
         raise not_discrete(name, "continuous", span)
-    size, listed = types[0].children
-    count = int(size[1:-1].strip())
-    states = _names(listed[1:-1].rstrip().removesuffix(","), spaces=count != 1)
+    count = int(types[0]["size"])
+    states = _names(types[0]["states"].rstrip().removesuffix(","), count != 1)
     if len(states) != count:
         # Every table must still fit the states as listed.
         message = f"`{name}` declares {count:,} states and lists {len(states):,}; took the list"
-        builder.warnings.append(warning("read-in-doubt", message, at(builder.source, size)))
-    builder.declare(described(builder, Variable(name, tuple(states)), _properties(entries), span), span)
+        builder.warnings.append(warning("read-in-doubt", message, builder.source.span(types[0].start("size"))))
+    builder.declare(described(builder, Variable(name, states), properties, span), span)
 
 
-def _head(builder: Builder, token: Token) -> list[str]:
-    """The child and then its parents. JavaBayes puts spaces alone between them."""
-    text = token[1:-1].rstrip().removesuffix("|")
-    names = _names(text if '"' in text else text.replace("|", ","), spaces=False)
-    if '"' not in text and not all(name in builder.index for name in names):
+def _family(builder: Builder, block: Block) -> Family:
+    """The head has the child and then its parents. JavaBayes puts spaces alone between them."""
+    text = block.head.partition("(")[2][:-1].rstrip().removesuffix("|")
+    names: Sequence[str] = _names(text if '"' in text else text.replace("|", ","), False)
+    if '"' not in text:
         names = [word for name in names for word in ([name] if name in builder.index else name.split())]
-    return names or [""]
+    return builder.family(names[0] if names else "", names[1:], block.span)
 
 
-def _table(builder: Builder, family: Family, entries: Sequence[Token | Node]) -> None:
-    runs = [entry for entry in entries if isinstance(entry, Token) and entry.type == "ROWS"]
-    whole = [(e.data, numbers(builder.source, e.children[0])) for e in entries if not isinstance(e, Token)]
-    if len(whole) > 1 or (runs and whole and whole[0][0] == "table"):
-        raise error("bad-table", f"{builder.title(family)} gives its rows twice", whole[-1][1].span())
-    if whole and whole[0][0] == "table":
+def _table(builder: Builder, family: Family, block: Block) -> None:
+    statements, properties = _statements(block, "rows", "whole")
+    if properties:
+        builder.unread("other properties", builder.variables[family.child].name, family.span)
+    runs, whole = [match for match in statements if match["rows"]], [match for match in statements if match["whole"]]
+    numbers = Numbers(builder.source, whole[-1]["numbers"], whole[-1].start("numbers")) if whole else None
+    if numbers and (len(whole) > 1 or (runs and whole[0]["whole"] == "table")):
+        raise error("bad-table", f"{builder.title(family)} gives its rows twice", numbers.span())
+    if numbers and whole[0]["whole"] == "table":
         # In a `table` the child runs slowest, and the last parent fastest.
-        (rows, states), listed = builder.shape(family), whole[0][1]
-        builder.table(family, listed.values(rows * states, builder.title(family)).reshape(states, rows).T, listed.span)
-    elif runs or whole:
-        _rows(builder, family, runs, whole[0][1] if whole else None)
+        rows, states = builder.shape(family)
+        builder.table(
+            family, numbers.values(rows * states, builder.title(family)).reshape(states, rows).T, numbers.span
+        )
+    elif statements:
+        _rows(builder, family, [row for run in runs for row in _ROW.finditer(run.string, *run.span("rows"))], numbers)
 
 
-def _rows(builder: Builder, family: Family, runs: Sequence[Token], default: Numbers | None) -> None:
-    source, states = builder.source, builder.variables[family.child].size
-    found = [(match, run.start_pos or 0) for run in runs for match in _ROW.finditer(run)]
+def _rows(builder: Builder, family: Family, found: Sequence[re.Match[str]], default: Numbers | None) -> None:
+    states, spaces = builder.variables[family.child].size, len(family.parents) != 1
 
     def entry(index: int) -> Numbers:
         if default and index == len(found):
             return default
-        match, start = found[index]
-        return Numbers(source, match[2], start + match.start(2))
+        return Numbers(builder.source, found[index][2], found[index].start(2))
 
-    keys = [_names(match[1], spaces=len(family.parents) != 1) for match, _ in found]
-    chosen = builder.match_rows(family, keys, lambda index: entry(index).span(), rest=default is not None)
-    texts = [match[2] for match, _ in found] + ([default.text] if default else [])
+    def place(index: int) -> Span:
+        return entry(index).span()
+
+    chosen = builder.match_rows(family, [_names(match[1], spaces) for match in found], place, rest=default is not None)
+    texts = [match[2] for match in found] + ([default.text] if default else [])
     try:
         values = np.array([text.replace(",", " ").split() for text in texts], np.float64).reshape(len(texts), states)
     except ValueError:
         # Row by row is slower, and finds the one at fault.
         values = np.array([entry(i).values(states, f"a row of {builder.title(family)}") for i in range(len(texts))])
-    builder.table(family, values[chosen], lambda row: entry(chosen[row]).span())
+    builder.table(family, values[chosen], lambda row: place(chosen[row]))
 
 
 def write(network: NetworkFile, notes: list[Diagnostic]) -> str:

@@ -1,70 +1,84 @@
-"""The blocks of `key = value;` that Hugin and Netica share, and their ways of naming states by numbers."""
+"""The syntax that BIF, NET and DNE share: `head { statement; ... }`, with C's strings and comments."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from dataclasses import dataclass, field
 
-from lark import Token
+from bnspec.core.diagnostics import BnspecError, Span, error
+from bnspec.formats.networks.source import MAX_DEPTH, Source, too_deep
 
-from bnspec.core.diagnostics import Span, error
-from bnspec.core.variable import Variable, number
-from bnspec.formats.networks.grammar import STRING, Node, at, numbers, unquoted
-from bnspec.formats.networks.numbers import Numbers
-from bnspec.formats.networks.source import Source
-
-_ITEM = re.compile(rf'{STRING}|[^\s(),"]+')
+STRING = r'"(?:[^"\\]++|\\[\s\S])*+"'
+C_COMMENTS = r"//[^\n]*|/\*[\s\S]*?(?:\*/|\Z)"
+_ESCAPE = re.compile(r"\\(\n\t*|.)")
+_ESCAPES = {"n": "\n", "t": "\t", "\n": "", '"': '"', "\\": "\\"}
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Block:
     source: Source
-    head: tuple[Token, ...]
-    """The words before the brace."""
-    fields: dict[str, Token]
-    inner: tuple[Node, ...]
-
-    @staticmethod
-    def of(source: Source, node: Node) -> Block:
-        """From a `block` of head tokens, `field`s and further blocks. A field is its key and then its value."""
-        head = tuple(child for child in node.children if isinstance(child, Token))
-        fields: dict[str, Token] = {}
-        for key, *value in (child.children for child in node.children[len(head) :] if child.data == "field"):
-            if key in fields:
-                raise error("bad-network", f"`{key}` is given twice", at(source, key))
-            if value and isinstance(value[0], Token):
-                fields[str(key)] = value[0]
-        inner = tuple(child for child in node.children[len(head) :] if child.data == "block")
-        return Block(source, head, fields, inner)
+    head: str
+    offset: int
+    statements: list[re.Match[str]] = field(default_factory=list)
+    inner: list[Block] = field(default_factory=list)
 
     @property
     def span(self) -> Span:
-        return at(self.source, self.head[-1])
-
-    def blocks(self) -> list[Block]:
-        return [Block.of(self.source, node) for node in self.inner]
-
-    def items(self, key: str) -> list[str]:
-        return [unquoted(item) for item in _ITEM.findall(self.fields.get(key, ""))]
-
-    def text(self, key: str) -> str:
-        return "".join(self.items(key))
-
-    def numbers(self, key: str) -> Numbers:
-        return numbers(self.source, self.fields[key])
+        return self.source.span(self.offset, len(self.head))
 
 
-def with_intervals(variable: Variable, bounds: Sequence[str], span: Span) -> Variable:
-    """The variable as a discretised number. `bounds` has both ends, and names the states that have no name."""
-    if variable.states and len(bounds) != variable.size + 1:
-        raise error("bad-network", f"`{variable.name}` has {variable.size} states and {len(bounds)} bounds", span)
-    spans = [low if low == high else f"{low} to {high}" for low, high in pairwise(bounds)]
-    states = tuple(state or span for state, span in zip(variable.states or spans, spans, strict=True))
-    values = [float(bound) if number(bound) is not None else float("nan") for bound in bounds]
-    cuts = tuple(values[1:-1])
-    # Cuts rise, and leave no state as a single point. The ends may be infinite.
-    if all(abs(cut) < float("inf") for cut in cuts) and not any(low >= high for low, high in pairwise(values)):
-        return replace(variable, states=states, cuts=cuts, ordered=True)
-    return replace(variable, states=states)
+def syntax(statement: str, head: str) -> re.Pattern[str]:
+    """A whole statement is one match, even a table of many rows, which is what makes reading quick."""
+    return re.compile(rf"\s*+(?:(?P<statement>{statement})|(?P<head>{head})\{{|(?P<close>\}}\s*+;?)|\Z)")
+
+
+def parse(source: Source, text: str, pattern: re.Pattern[str], title: str) -> list[Block]:
+    """The outermost blocks. `text` is the source without its comments, and `title` names the format."""
+    stack, at = [Block(source, "", 0)], 0
+    while match := pattern.match(text, at):
+        if match.lastgroup == "head":
+            stack[-1].inner.append(block := Block(source, match["head"].rstrip(), match.start("head")))
+            stack.append(block)
+            if len(stack) > MAX_DEPTH:
+                raise too_deep(block.span)
+        elif len(stack) == 1 and not match.lastgroup:
+            return stack[0].inner
+        elif len(stack) == 1 or not match.lastgroup:
+            break
+        elif match.lastgroup == "close":
+            stack.pop()
+        else:
+            stack[-1].statements.append(match)
+        at = match.end()
+    rest = text[at:].lstrip()
+    if not re.search("[{};]", rest) and len(stack) > 1:
+        rest = ""
+    raise unexpected(source, len(text) - len(rest), title)
+
+
+def unexpected(source: Source, offset: int, title: str) -> BnspecError:
+    if not (words := source.text[offset : offset + 30].split()):
+        span = source.span(max(0, len(source.text.rstrip()) - 1))
+        return error("bad-syntax", f"the {title} file ends too soon", span, hint="was it cut short?")
+    message, hint = f"what starts at `{words[0]}` is not valid {title}", "look for a missing `;`, bracket or quote"
+    return error("bad-syntax", message, source.span(offset, len(words[0])), hint=hint)
+
+
+def blank(text: str, comments: str, strings: str = STRING) -> str:
+    """`text` with spaces for its comments, so that places in it stay as they are."""
+
+    def spaces(match: re.Match[str]) -> str:
+        found = match[0]
+        if found[0] == '"' or (found.startswith("/*") and not found.endswith("*/")):
+            return found
+        return "\n".join(" " * len(line) for line in found.split("\n"))
+
+    # The second choice takes an unclosed string whole, so that the search does not start again at each later quote.
+    return re.sub(rf'{strings}|"[\s\S]*|{comments}', spaces, text)
+
+
+def unquoted(text: str) -> str:
+    """A string without its quotes and escapes. A backslash at the end of a line joins it to the next."""
+    if not text.startswith('"'):
+        return str(text)
+    return _ESCAPE.sub(lambda match: _ESCAPES.get(match[1][0], match[0]), text[1:-1])

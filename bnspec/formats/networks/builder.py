@@ -6,6 +6,7 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NoReturn
 
@@ -14,7 +15,7 @@ import numpy as np
 from bnspec.core.arrays import Floats, Ints
 from bnspec.core.diagnostics import BnspecError, Diagnostic, Span, did_you_mean, error, listing, warning
 from bnspec.core.graph import Edge, from_edges
-from bnspec.core.model import MAX_STATES, MAX_TABLE_CELLS, reorder, table_shape
+from bnspec.core.model import MAX_STATES, MAX_TABLE_CELLS, configurations, reorder, table_shape
 from bnspec.core.variable import Variable
 from bnspec.formats.networks.network_file import NetworkFile
 from bnspec.formats.networks.numbers import Numbers, rounded
@@ -151,9 +152,13 @@ class Builder:
         return f" given {listing(reversed(states))}" if states else ""
 
     def match_rows(
-        self, family: Family, keys: Sequence[Sequence[str]], place: Callable[[int], Span], *, rest: bool = False
+        self, family: Family, keys: Sequence[tuple[str, ...]], place: Callable[[int], Span], *, rest: bool = False
     ) -> Ints:
         """For each row of the table, the key that names its parents' states. With `rest`, len(keys) if none does."""
+        if len(keys) == self.shape(family)[0]:
+            indices = dict(zip(keys, itertools.count()))
+            with suppress(KeyError):  # The slower loop below then says what is wrong.
+                return np.array([indices[key] for key in configurations(self.variables, family.parents)])
         chosen = np.full(self.shape(family)[0], len(keys))
         codes = [self._codes[p] for p in family.parents]
         for index, key in enumerate(keys):

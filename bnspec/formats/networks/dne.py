@@ -8,23 +8,17 @@ from bnspec.core.diagnostics import Diagnostic, Span, error
 from bnspec.core.graph import topological_order
 from bnspec.core.model import MAX_STATES
 from bnspec.core.variable import Variable, number
-from bnspec.formats.networks.blocks import Block, with_intervals
+from bnspec.formats.networks.blocks import C_COMMENTS, STRING, blank, parse, syntax
 from bnspec.formats.networks.builder import Builder, not_discrete
-from bnspec.formats.networks.grammar import C_COMMENTS, STRING, blank, parse
+from bnspec.formats.networks.fields import WORD, Fields, with_intervals
 from bnspec.formats.networks.network_file import NetworkFile
-from bnspec.formats.networks.numbers import point
 from bnspec.formats.networks.source import Source
 from bnspec.formats.networks.writing import Dialect, fitted, nested, places, quoted
 
-_GRAMMAR = rf"""
-start: block*
-block: NAME+ "{{" (field | block)* "}}" ";"?
-field: NAME "=" VALUE? (structure VALUE?)* ";"
-structure: "{{" (field | block)* "}}"
-
-NAME: /[^\s=(){{}};"]+/
-VALUE: /(?=\S)(?:{STRING}|[^"={{}};]++)++/
-"""
+_STRUCTURE = rf'\{{(?:{STRING}|[^"{{}}]++)*+\}}'
+_SYNTAX = syntax(
+    rf'(?P<key>{WORD})\s*+=(?P<value>(?:{STRING}|[^"={{}};]++|{_STRUCTURE})*+);', rf"(?:{WORD}\s*+){{1,2}}+"
+)
 _NAME = r"[A-Za-z][A-Za-z0-9_]{0,29}"
 _KEEPS = {"states", "tables", "labels", "descriptions", "positions", "description"}
 _DIALECT = Dialect("DNE", _KEEPS, name=_NAME, state=_NAME, longest=30)
@@ -40,13 +34,12 @@ _UNDEFINED = {"*", "@undef"}
 
 
 def read(source: Source) -> NetworkFile:
-    tree = parse(source, blank(source.text, C_COMMENTS), _GRAMMAR, "DNE")
-    nets = [Block.of(source, node) for node in tree.children]
+    nets = [Fields(block) for block in parse(source, blank(source.text, C_COMMENTS), _SYNTAX, "DNE")]
     if len(nets) != 1 or nets[0].head[0] != "bnet":
         raise error("bad-network", "a DNE file holds one `bnet`", nets[-1].span if nets else Span(str(source.path)))
     net, builder, nodes = nets[0], Builder(source), []
-    for block in net.blocks():
-        name = str(block.head[-1])
+    for block in net.inner():
+        name = block.head[-1]
         if block.head[0] == "NodeSet":
             builder.unread("node sets", name, block.span)
         elif block.text("kind") in ("CONSTANT", "ASSUME"):
@@ -59,8 +52,8 @@ def read(source: Source) -> NetworkFile:
     return builder.network(net.text("title") or "".join(net.head[1:]), net.text("comment"))
 
 
-def _variable(builder: Builder, block: Block) -> Variable:
-    name, kind, levels = str(block.head[-1]), block.text("kind"), block.items("levels")
+def _variable(builder: Builder, block: Fields) -> Variable:
+    name, kind, levels = block.head[-1], block.text("kind"), block.items("levels")
     if kind not in ("", "NATURE", "DISCONNECTED"):
         raise not_discrete(name, f"a {kind.lower()} node", block.span)
     if any(number(delay) for delay in block.items("delays")):
@@ -69,16 +62,16 @@ def _variable(builder: Builder, block: Block) -> Variable:
     if continuous and len(levels) < 2:
         raise not_discrete(name, "continuous", block.span)
     for key, what in _UNREAD.items():
-        if key in block.fields:
+        if key in block:
             builder.unread(what, name, block.span)
     states, titles = block.items("states"), block.items("statetitles")
     if states and any(titles) and titles != states:
         builder.unread("state titles", name, block.span)
     position = None
-    for inner in block.blocks():
+    for inner in block.inner():
         if inner.head[0] == "visual":
-            position = position or point(inner.fields.get("center", ""))
-        elif inner.fields:
+            position = position or inner.point("center")
+        elif inner.block.statements:
             builder.unread("user fields", name, inner.span)
     title = block.text("title")
     variable = Variable(
@@ -96,10 +89,10 @@ def _variable(builder: Builder, block: Block) -> Variable:
     return replace(variable, states=variable.states or tuple(levels) or tuple(f"s{k}" for k in range(max(count, 0))))
 
 
-def _table(builder: Builder, block: Block) -> None:
-    name = str(block.head[-1])
+def _table(builder: Builder, block: Fields) -> None:
+    name = block.head[-1]
     family = builder.family(name, block.items("parents"), block.span)
-    if "probs" in block.fields and not _UNDEFINED.issuperset(block.numbers("probs").words()):
+    if "probs" in block and not _UNDEFINED.issuperset(block.numbers("probs").words()):
         builder.listed(family, block.numbers("probs"))
     elif not _UNDEFINED.issuperset(results := block.items("functable")):
         variable, levels = builder.variables[family.child], block.items("levels")

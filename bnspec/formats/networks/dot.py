@@ -6,16 +6,18 @@ import html
 import itertools
 import re
 from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any, Protocol
 
-from lark import Token
+from lark import Lark, Token, UnexpectedInput
 
-from bnspec.core.diagnostics import Diagnostic
+from bnspec.core.diagnostics import Diagnostic, Span
 from bnspec.core.graph import edges_of
+from bnspec.formats.networks.blocks import C_COMMENTS, STRING, blank, unexpected, unquoted
 from bnspec.formats.networks.builder import Builder
-from bnspec.formats.networks.grammar import C_COMMENTS, STRING, Node, at, blank, parse, unquoted
 from bnspec.formats.networks.network_file import NetworkFile
 from bnspec.formats.networks.numbers import point
-from bnspec.formats.networks.source import Source
+from bnspec.formats.networks.source import MAX_DEPTH, Source, too_deep
 from bnspec.formats.networks.writing import Dialect, fitted, quoted
 
 _GRAMMAR = rf"""
@@ -34,9 +36,35 @@ KIND: /(?i:digraph|graph|dag|pdag|mag|pag)\b/
 NAME: /{STRING}|-?[\w.\x80-\U0010ffff]+/
 HTML: /<(?:[^<>]++|<[^<>]*+>)*+>/
 ARROW.2: /<->|->|<-@|<-|--@|--|@->|@-@|@--/
+%ignore /\s+/
 """
 _DIALECT = Dialect("DOT", {"labels", "unsettled direction"}, name=r"[^\r]+")
 _Attributes = dict[str, str]
+
+
+class _Node(Protocol):
+    """A lark tree. Its rule says which of its children are tokens and which are nodes."""
+
+    data: str
+    children: list[Any]
+
+
+@cache
+def _parser() -> Lark:
+    return Lark(_GRAMMAR, parser="lalr")
+
+
+def _parse(source: Source) -> _Node:
+    text, depth = blank(source.text, f"{C_COMMENTS}|(?m:^#.*)"), 0
+    for match in re.finditer(rf'{STRING}|"[\s\S]*|[{{}}]', text):
+        depth += (match[0] == "{") - (match[0] == "}")
+        if depth > MAX_DEPTH:
+            raise too_deep(source.span(match.start()))
+    try:
+        return _parser().parse(text)
+    except UnexpectedInput as failure:
+        ended = getattr(getattr(failure, "token", None), "type", "") == "$END"
+        raise unexpected(source, len(text) if ended else failure.pos_in_stream or 0, "DOT") from None
 
 
 @dataclass
@@ -45,7 +73,10 @@ class _Walk:
     dagitty: bool
     attributes: dict[int, _Attributes] = field(default_factory=dict)
 
-    def group(self, group: Node, defaults: _Attributes) -> list[int]:
+    def span(self, token: Token) -> Span:
+        return self.builder.source.span(token.start_pos or 0, len(token))
+
+    def group(self, group: _Node, defaults: _Attributes) -> list[int]:
         """Adds the edges inside braces, and returns their nodes. `defaults` are the attributes of every edge."""
         members: dict[int, None] = {}
         for chain in (statement for statement in group.children if statement.data == "chain"):
@@ -65,14 +96,14 @@ class _Walk:
                 self.attributes.setdefault(v, {}).update(given)
         return list(members)
 
-    def end(self, tree: Node, defaults: _Attributes) -> list[int]:
+    def end(self, tree: _Node, defaults: _Attributes) -> list[int]:
         if tree.data == "group":
             return self.group(tree, defaults)
         tokens = [node.children[0] for node in tree.children]
-        return [self.builder.node(unquoted(token), at(self.builder.source, token)) for token in tokens]
+        return [self.builder.node(unquoted(token), self.span(token)) for token in tokens]
 
     def edges(self, left: list[int], arrow: Token, right: list[int], attributes: _Attributes) -> None:
-        builder, span = self.builder, at(self.builder.source, arrow)
+        builder, span = self.builder, self.span(arrow)
         direction = unquoted(attributes.get("dir", "forward"))
         drawn = {"forward": str(arrow), "back": "<-", "both": "<->"}.get(direction, "--")
         if "invis" in attributes.get("style", ""):
@@ -83,7 +114,7 @@ class _Walk:
 
 
 def read(source: Source) -> NetworkFile:
-    kind, name, group = parse(source, blank(source.text, f"{C_COMMENTS}|(?m:^#.*)"), _GRAMMAR, "DOT").children
+    kind, name, group = _parse(source).children
     walk = _Walk(builder := Builder(source), dagitty="graph" not in kind.lower())
     walk.group(group, {})
     for v, attributes in walk.attributes.items():

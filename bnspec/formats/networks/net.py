@@ -8,26 +8,18 @@ from dataclasses import replace
 
 from bnspec.core.diagnostics import Diagnostic, error
 from bnspec.core.variable import Variable
-from bnspec.formats.networks.blocks import Block, with_intervals
+from bnspec.formats.networks.blocks import STRING, blank, parse, syntax
 from bnspec.formats.networks.builder import Builder, not_discrete
-from bnspec.formats.networks.grammar import STRING, blank, parse
+from bnspec.formats.networks.fields import WORD, Fields, with_intervals
 from bnspec.formats.networks.network_file import NetworkFile
-from bnspec.formats.networks.numbers import point
 from bnspec.formats.networks.source import Source
 from bnspec.formats.networks.writing import IDENTIFIER, Dialect, fitted, left_out, nested, places, quoted
 
-_GRAMMAR = rf"""
-start: block*
-block: (NAME+ FAMILY? | INSTANCE) "{{" (field | block)* "}}"
-field: NAME "=" VALUE ";" | MODEL "=" EXPRESSIONS ";"
-
-NAME: /[^\s=(){{}};"]+/
-FAMILY: /\([^(){{}};]*\)/
-INSTANCE.2: /instance\s+[^\s:{{}}=]+\s*:[^{{}}]*/
-MODEL.2: /model_data\b/
-VALUE: /(?=\S)(?:{STRING}|[^"={{}};]++)++/
-EXPRESSIONS: /(?=\S)(?:{STRING}|[^"{{}};]++)++/
-"""
+_SYNTAX = syntax(
+    # Only an expression may hold an equals sign. Elsewhere one shows that a semicolon is missing.
+    rf'(?P<key>(?P<model>model_data\b)|{WORD})\s*+=(?P<value>(?:{STRING}|[^"={{}};]++|(?(model)=|(?!)))++);',
+    rf"instance\s++[^\s:{{}}]++\s*+:[^{{}}]*+|potential\s*+\([^(){{}};]*+\)\s*+|(?:{WORD}\s*+){{1,3}}+",
+)
 _WORDS = "net|node|potential|class|instance|discrete|continuous|decision|utility|function|temporal|data|states"
 _DIALECT = Dialect(
     "NET",
@@ -46,23 +38,23 @@ _REFUSED = {
 
 
 def read(source: Source) -> NetworkFile:
-    tree = parse(source, blank(source.text, "%[^\n]*"), _GRAMMAR, "NET")
-    builder, blocks = Builder(source), [Block.of(source, node) for node in tree.children]
+    builder = Builder(source)
+    blocks = [Fields(block) for block in parse(source, blank(source.text, "%[^\n]*"), _SYNTAX, "NET")]
     headers = [block for block in blocks if block.head[0] in ("net", "class")]
     # A class with no instances in it is an ordinary network.
-    blocks = [inner for block in blocks for inner in (block.blocks() if block.head[0] in ("net", "class") else [block])]
+    blocks = [inner for block in blocks for inner in (block.inner() if block.head[0] in ("net", "class") else [block])]
     for block in blocks:
-        if block.head[0].type == "INSTANCE":
-            raise not_discrete(block.head[0].replace(":", " ").split()[1], "an instance of a class", block.span)
+        if block.head[0] == "instance" and len(block.head) > 1:
+            raise not_discrete(block.head[1].partition(":")[0], "an instance of a class", block.span)
     if len(headers) > 1:
         raise error("bad-network", "the file holds more than one network", headers[1].span)
-    nodes = [block for block in blocks if block.head[0] != "potential"]
+    potentials = [block for block in blocks if block.head[0].startswith("potential")]
+    nodes = [block for block in blocks if not block.head[0].startswith("potential")]
     for block, variable in zip(nodes, _mirrored([_variable(block) for block in nodes]), strict=True):
         builder.declare(variable, block.span)
     by_agrum = any(header.text("software").startswith("aGrUM") for header in headers)
-    for block in blocks:
-        if block.head[0] == "potential":
-            _potential(builder, block, by_agrum)
+    for block in potentials:
+        _potential(builder, block, by_agrum)
     if not headers:
         return builder.network()
     return builder.network(headers[0].text("name") or "".join(headers[0].head[1:]), headers[0].text("HR_Desc"))
@@ -77,39 +69,37 @@ def _mirrored(variables: Sequence[Variable]) -> list[Variable]:
     ]
 
 
-def _variable(block: Block) -> Variable:
-    *kinds, name = map(str, block.head)
+def _variable(block: Fields) -> Variable:
+    *kinds, name = block.head
     if refused := next((_REFUSED[kind] for kind in kinds if kind in _REFUSED), None):
         raise not_discrete(name, refused, block.span)
-    if kinds not in (["node"], ["discrete", "node"]) or block.inner:
+    if kinds not in (["node"], ["discrete", "node"]) or block.inner():
         raise error("bad-syntax", "expected `node NAME {...}` or `potential (...) {...}`", block.span)
     states, values, subtype = block.items("states"), block.items("state_values"), block.text("subtype")
     if subtype == "boolean" and not any(states):
         states = ["false", "true"]
     elif subtype == "number" and len(states) in (0, len(values)):
         states = [state or value for state, value in zip(states or values, values, strict=True)]
-    label, position = block.text("label"), point(block.fields.get("position", ""))
+    label, position = block.text("label"), block.point("position")
     variable = Variable(
         name, tuple(states), label="" if label == name else label, description=block.text("HR_Desc"), position=position
     )
     return with_intervals(variable, values, block.span) if subtype == "interval" and values else variable
 
 
-def _potential(builder: Builder, block: Block, by_agrum: bool) -> None:
-    children, _, parents = block.head[-1][1:-1].partition("|")
-    if block.head[-1].type != "FAMILY" or len(children.split()) != 1 or block.inner:
+def _potential(builder: Builder, block: Fields, by_agrum: bool) -> None:
+    children, _, parents = block.block.head.partition("(")[2][:-1].partition("|")
+    if len(children.split()) != 1 or block.inner():
         raise error("bad-syntax", "expected `potential (CHILD | PARENTS) {...}`, with one child", block.span)
     name = children.strip()
     family = builder.family(name, parents.split(), block.span)
     for key, what in (("experience", "experience counts"), ("fading", "fading"), ("model_data", "expressions")):
         if block.items(key):
             builder.unread(what, name, block.span)
-    if "data" in block.fields:
+    if "data" in block:
         data = block.numbers("data")
         # aGrUM's comment on a row starts with the parent that runs fastest, which in early releases was the first.
-        comment = by_agrum and re.search(
-            r"% *([^\s=]+)=", block.source.text[data.offset : data.offset + len(data.text)]
-        )
+        comment = by_agrum and re.search(r"% *([^\s=]+)=", data.source.text[data.offset : data.offset + len(data.text)])
         builder.listed(
             builder.as_agrum_wrote(family) if comment and [comment[1]] == parents.split()[:1] else family, data
         )
