@@ -1,0 +1,52 @@
+"""How often each edge appears when a step is repeated on resamples of the cases."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+
+from bnspec.core.data import Data
+from bnspec.core.graph import Edge, Graph, edges_of
+from bnspec.core.knowledge import Belief, Rules
+from bnspec.core.seeds import derive, generator
+from bnspec.core.workers import SERIAL, Workers
+from bnspec.structure.learn_records import EdgeSupport
+from bnspec.structure.orient import orient
+
+Step = Callable[[Data, int], Graph]
+
+
+def bootstrap(
+    step: Step,
+    data: Data,
+    resamples: int,
+    seed: int = 0,
+    workers: Workers = SERIAL,
+    *,
+    rules: Rules | None = None,
+    beliefs: tuple[Belief, ...] = (),
+) -> list[EdgeSupport]:
+    """Every pair that was ever linked, the most frequent first. `step` takes data and a seed, and must pickle.
+
+    A direction counts only where the data, the `rules` or the `beliefs` settled it, so no count is an accident of
+    the declared order.
+    """
+    rules = rules or Rules.free(len(data.variables))
+    settled: Counter[Edge] = Counter()
+    linked: Counter[Edge] = Counter()
+    for graph in workers.map(partial(_repeat, step, data, seed), range(resamples), "bootstrap"):
+        oriented, opened = orient(graph, rules, beliefs)
+        linked.update((min(edge), max(edge)) for edge in edges_of(oriented))
+        settled.update(edge for edge in edges_of(oriented) if edge not in opened)
+    supports = []
+    for (a, b), times in sorted(linked.items(), key=lambda item: (-item[1], item[0])):
+        parent, child = (b, a) if settled[b, a] > settled[a, b] else (a, b)
+        counts = times, settled[parent, child], settled[child, parent], times - settled[a, b] - settled[b, a]
+        names = data.variables[parent].name, data.variables[child].name
+        supports.append(EdgeSupport(*names, *(count / resamples for count in counts)))
+    return supports
+
+
+def _repeat(step: Step, data: Data, seed: int, resample: int) -> Graph:
+    return step(data.resampled(generator(seed, "resample", resample)), derive(seed, "bootstrap", resample))

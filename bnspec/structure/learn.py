@@ -1,0 +1,39 @@
+"""Learns a graph from complete data."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from bnspec.core.data import Data
+from bnspec.core.graph import Graph, from_edges
+from bnspec.core.knowledge import Belief, Rules
+from bnspec.core.workers import SERIAL, Workers
+from bnspec.structure.hill_climb import hill_climb
+from bnspec.structure.learn_records import LearnRecord
+from bnspec.structure.problem import Problem
+from bnspec.structure.scorer import Scorer
+from bnspec.structure.search import search
+
+
+def learn(
+    data: Data,
+    rules: Rules,
+    beliefs: Sequence[Belief] = (),
+    *,
+    method: str = "search",
+    score: str = "auto",
+    effort: str = "normal",
+    start: Graph | None = None,
+    seed: int = 0,
+    workers: Workers = SERIAL,
+) -> tuple[Graph, LearnRecord]:
+    """The best graph found within the rules, by score plus the prior of the beliefs, and never worse than `start`."""
+    scorer = Scorer(data, score)
+    problem = Problem.of(scorer, rules, beliefs)
+    first = start or from_edges(len(data.variables), rules.required)
+    scorer.check(first)
+    if method == "hill_climb":
+        graph = hill_climb(problem, first, workers)
+    else:
+        graph = search(problem, first, effort, seed, workers)
+    return graph, LearnRecord(method, scorer.name, effort, scorer.total(graph), sum(map(len, graph)))

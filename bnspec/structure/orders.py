@@ -1,0 +1,229 @@
+"""The kernel of the search over node orders.
+
+Each node has the best parents that greedy steps find among its candidates earlier in the order. A move takes one node
+to its best place, and touches only the families that it passes. A round shakes a few linked nodes, moves nodes until
+none gains, and is undone if the score fell.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from bnspec.core.arrays import Bools, Ints
+from bnspec.core.jit import inlined, kernel, routine
+from bnspec.structure.scores import IMPOSSIBLE, Scoring, family_score, toggle
+
+# The entries of Chain.state.
+RANDOM, ROUNDS, WAITING, SHAKES, SCORE, KEPT = range(6)
+
+
+class Space(NamedTuple):
+    """Where a search may go. Matrices are [child, parent]."""
+
+    prior: Ints
+    required: Bools
+    candidate: Bools
+    candidates: Ints
+    """The candidates of v are `candidates[starts[v] : starts[v + 1]]`."""
+    starts: Ints
+    max_parents: int
+
+
+class Chain(NamedTuple):
+    """One search, whole, so that it can stop after any move and go on in the next call."""
+
+    families: Ints
+    """A family a row, with its score in the last column, in four layers."""
+    order: Ints
+    """The order now, and as it was last kept."""
+    place: Ints
+    """Twice each node's index in the order, so that a moving node can stand between two others."""
+    waiting: Ints
+    """The nodes that are due a move."""
+    is_waiting: Bools
+    state: Ints
+
+
+# The layers of Chain.families: now; as last kept; of w once the moving node has passed it; of the moving node then.
+NOW, BEST, _PASSED, _MOVER = range(4)
+
+
+@inlined
+def _random(state: Ints, below: int) -> int:
+    state[RANDOM] = state[RANDOM] * 6364136223846793005 + 1442695040888963407
+    return (((state[RANDOM] >> 33) & 0x7FFFFFFF) * below) >> 31  # type: ignore[no-any-return]
+
+
+@routine
+def _copy(source: Ints, target: Ints) -> None:
+    for i in range(source[0] + 2):
+        target[i] = source[i]
+    target[-1] = source[-1]
+
+
+@routine
+def _has(family: Ints, v: int) -> bool:
+    found = False
+    for i in range(2, family[0] + 2):
+        found |= family[i] == v
+    return found
+
+
+@routine
+def _value(scoring: Scoring, space: Space, family: Ints) -> int:
+    if family[0] > space.max_parents:
+        return IMPOSSIBLE
+    scoring.tally.work[0] += 100
+    value = family_score(scoring, family)
+    for i in range(2, family[0] + 2):
+        value += space.prior[family[1], family[i]]
+    return value
+
+
+@routine
+def _improve(scoring: Scoring, space: Space, place: Ints, family: Ints, offered: int) -> None:
+    """Adds and drops parents while that gains. If a node is `offered`, the first step must take it, or there is none."""
+    child = family[1]
+    while True:
+        best, add, drop = family[-1], -1, -1
+        for i in range(space.starts[child], space.starts[child + 1] if offered < 0 else space.starts[child] + 1):
+            v = space.candidates[i] if offered < 0 else offered
+            if place[v] < place[child] and not _has(family, v):
+                family[0] += 1
+                family[family[0] + 1] = v
+                value = _value(scoring, space, family)
+                family[0] -= 1
+                if value > best:
+                    best, add = value, v
+        last = family[0] + 1
+        for i in range(2, last + 1):
+            v = family[i]
+            if not space.required[child, v]:
+                family[i] = family[last]
+                family[last] = offered
+                family[0] -= offered < 0
+                value = _value(scoring, space, family)
+                family[0] += offered < 0
+                family[last] = family[i]
+                family[i] = v
+                if value > best or (value == best and offered < 0):
+                    best, add, drop = value, offered, v
+        if add < 0 and drop < 0:
+            return
+        if drop >= 0:
+            toggle(family, drop)
+        if add >= 0:
+            toggle(family, add)
+        family[-1], offered = best, -1
+
+
+@routine
+def _wake(waiting: Ints, is_waiting: Bools, state: Ints, family: Ints) -> None:
+    for i in range(1, family[0] + 2):
+        if not is_waiting[family[i]]:
+            is_waiting[family[i]] = True
+            waiting[state[WAITING]] = family[i]
+            state[WAITING] += 1
+
+
+@inlined
+def _move(scoring: Scoring, space: Space, chain: Chain, v: int, target: int) -> None:
+    """Moves `v` to its best place or, if there is a `target`, just past that node whatever it costs."""
+    now, passed, mover = chain.families[NOW], chain.families[_PASSED], chain.families[_MOVER]
+    order, place, state = chain.order[NOW], chain.place, chain.state
+    home = place[v] >> 1
+    _copy(now[v], mover[v])
+    _improve(scoring, space, place, mover[v], -1)
+    best, goal, ties = mover[v, -1] - now[v, -1], home, 1
+    for step in range(-1, 2, 2):
+        if target >= 0 and (place[target] - 2 * home) * step < 0:
+            continue
+        own, others, i = mover[v], 0, home + step
+        while 0 <= i < len(order):
+            w = order[i]
+            if space.candidate[v, w] or space.candidate[w, v]:
+                if space.required[v, w] or space.required[w, v]:
+                    break
+                place[v] = 2 * i + step
+                _copy(own, mover[w])
+                _copy(now[w], passed[w])
+                own = mover[w]
+                early, late = (passed[w], own) if step > 0 else (own, passed[w])
+                if _has(early, late[1]):
+                    toggle(early, late[1])
+                    early[-1] = _value(scoring, space, early)
+                    _improve(scoring, space, place, early, -1)
+                if space.candidate[late[1], early[1]]:
+                    _improve(scoring, space, place, late, early[1])
+                others += passed[w, -1] - now[w, -1]
+                gain = others + own[-1] - now[v, -1]
+                ties = 1 if gain > best else ties + (gain == best)
+                if target >= 0 or (gain >= best and _random(state, ties) == 0):
+                    best, goal = gain, i
+                if w == target:
+                    break
+            i += step
+    step = 1 if goal > home else -1
+    own = mover[order[goal]]
+    for i in range(home, goal + step, step):
+        w = v if i == goal else order[i + step]
+        order[i], place[w] = w, 2 * i
+        if w == v or space.candidate[v, w] or space.candidate[w, v]:
+            new = own if w == v else passed[w]
+            if new[-1] != now[w, -1] and (best > 0 or target >= 0):
+                _wake(chain.waiting, chain.is_waiting, state, now[w])
+                _wake(chain.waiting, chain.is_waiting, state, new)
+            _copy(new, now[w])
+    state[SCORE] += best
+
+
+@inlined
+def _settle(chain: Chain) -> None:
+    """Keeps the round's result, or undoes it."""
+    source, target = (NOW, BEST) if chain.state[SCORE] >= chain.state[KEPT] else (BEST, NOW)
+    chain.state[SCORE] = chain.state[KEPT] = max(chain.state[SCORE], chain.state[KEPT])
+    for i in range(len(chain.place)):
+        v = chain.order[target, i] = chain.order[source, i]
+        chain.place[v] = 2 * i
+        _copy(chain.families[source, i], chain.families[target, i])
+
+
+@inlined
+def _linked(chain: Chain, v: int) -> int:
+    """A random parent or child of `v`, or `v` if it has none."""
+    now, chosen, seen = chain.families[NOW], v, 0
+    for w in range(len(now)):
+        if _has(now[w], v) or _has(now[v], w):
+            seen += 1
+            if _random(chain.state, seen) == 0:
+                chosen = w
+    return chosen
+
+
+@kernel
+def advance(scoring: Scoring, space: Space, chain: Chain, work: int) -> bool:
+    """Goes on for about `work`, and says whether all rounds are over."""
+    state, size = chain.state, len(chain.place)
+    scoring.tally.work[0] = 0
+    while scoring.tally.work[0] < work:
+        scoring.tally.work[0] += 10 * size
+        if state[SHAKES]:
+            state[SHAKES] -= 1
+            v = state[6]
+            target = state[6] = _linked(chain, v)
+            if target == v:
+                continue
+        elif state[WAITING]:
+            i = _random(state, state[WAITING])
+            state[WAITING] -= 1
+            v, target = chain.waiting[i], -1
+            chain.waiting[i], chain.is_waiting[v] = chain.waiting[state[WAITING]], False
+        else:
+            _settle(chain)
+            if not state[ROUNDS]:
+                return True
+            state[ROUNDS] -= 1
+            state[SHAKES], state[6] = 2 + _random(state, 6), _random(state, size)
+            continue
+        _move(scoring, space, chain, v, target)
+    return False

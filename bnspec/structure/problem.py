@@ -1,0 +1,37 @@
+"""What a search maximises, and within which rules."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bnspec.core.arrays import Bools, Ints
+from bnspec.core.knowledge import Belief, Rules
+from bnspec.structure.priors import log_odds
+from bnspec.structure.scorer import Scorer
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Its matrices are [child, parent], so that a family reads one row."""
+
+    scorer: Scorer
+    prior: Ints
+    """Each edge's log odds, in the scorer's units."""
+    allowed: Bools
+    required: Bools
+    max_parents: int
+
+    @staticmethod
+    def of(scorer: Scorer, rules: Rules, beliefs: Sequence[Belief] = ()) -> Problem:
+        size = len(rules.allowed)
+        prior = np.full((size, size), -round(scorer.edge_cost * scorer.unit))
+        for (parent, child), odds in log_odds(beliefs, scorer.edge_cost).items():
+            prior[child, parent] = round(odds * scorer.unit)
+        required = np.zeros((size, size), bool)
+        for parent, child in rules.required:
+            required[child, parent] = True
+        allowed = np.ascontiguousarray(rules.allowed.T & ~required.T & ~np.eye(size, dtype=bool))
+        return Problem(scorer, prior, allowed, required, size if rules.max_parents is None else rules.max_parents)

@@ -1,0 +1,179 @@
+"""Sampled cases, and the peers' structure learners behind one interface.
+
+`PEERS[name](case)` gives (graph, seconds). Each is timed warm on data in its own form in memory, with its defaults,
+and with BIC where it takes a score.
+"""
+
+import gzip
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+
+from bnspec.core.counts import family_counts
+from bnspec.core.data import Data, code_type
+from bnspec.core.graph import Graph, from_edges, topological_order
+from bnspec.core.model import Model
+from bnspec.core.seeds import generator
+from bnspec.core.variable import Variable
+from tests.support import SHARED
+
+TWELVE = [(name, rows) for name in ("alarm", "insurance", "hailfinder", "win95pts") for rows in (5000, 10000, 20000)]
+
+
+@cache
+def network(name):
+    """A network of the bnlearn repository, from the shared folder or else from pgmpy's copy."""
+    import pyagrum
+
+    path = SHARED / "networks" / f"{name}.bif.gz"
+    if not path.exists():
+        path = Path(find_spec("pgmpy").origin).parent / "utils" / "example_models" / path.name
+    with tempfile.TemporaryDirectory() as folder:
+        plain = Path(folder, "network.bif")
+        plain.write_bytes(gzip.decompress(path.read_bytes()))
+        bn = pyagrum.loadBN(str(plain))
+    variables = tuple(Variable(bn.variable(v).name(), tuple(bn.variable(v).labels())) for v in range(bn.size()))
+    graph = tuple(tuple(bn.idFromName(p) for p in bn.cpt(v).names[:0:-1]) for v in range(bn.size()))
+    tables = (bn.cpt(v).toarray().reshape(-1, variable.size) for v, variable in enumerate(variables))
+    return Model(name, variables, graph, tuple(table / table.sum(axis=1, keepdims=True) for table in tables))
+
+
+def cells(codes, variables, parents):
+    """Each case's row in a table with these parents."""
+    row = np.zeros(codes.shape[1], np.int64)
+    for p in parents:
+        row = row * variables[p].size + codes[p]
+    return row
+
+
+def draw(model, rows, rng):
+    codes = np.zeros((len(model.variables), rows), code_type(model.variables))
+    for v in topological_order(model.graph):
+        row, chance = cells(codes, model.variables, model.graph[v]), rng.random(rows)
+        for bound in model.tables[v].cumsum(axis=1).T[:-1]:
+            codes[v] += chance >= bound[row]
+    return codes
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """Rows sampled from a network, with the columns shuffled: a file's order gives its graph away."""
+
+    name: str
+    variables: tuple
+    truth: Graph
+    codes: np.ndarray
+    held_out: np.ndarray
+
+    @cached_property
+    def data(self):
+        return Data.of(self.variables, self.codes)
+
+    def frame(self):
+        """Columns V0, V1, ... with every declared state, whether it was seen or not."""
+        import pandas as pd
+
+        states = [[f"s{k}" for k in range(variable.size)] for variable in self.variables]
+        return pd.DataFrame({f"V{v}": pd.Categorical.from_codes(self.codes[v], s) for v, s in enumerate(states)})
+
+    def log_loss(self, graph):
+        """Nats a held-out case, with tables fitted in one way for all: one more case a row, spread evenly."""
+        loss = 0.0
+        for v, parents in enumerate(graph):
+            counts = family_counts(self.data, v, parents) + 1 / self.variables[v].size
+            row = cells(self.held_out, self.variables, parents)
+            loss -= np.log(counts[row, self.held_out[v]] / counts.sum(axis=1)[row]).mean()
+        return loss
+
+
+def sample_case(model, rows, seed=0, held_out=5000):
+    """`model` is a Model or the name of a network."""
+    model = network(model) if isinstance(model, str) else model
+    rng = generator(seed, "case", model.name, rows)
+    order = rng.permutation(len(model.variables))
+    place = np.argsort(order).tolist()
+    truth = tuple(tuple(sorted(place[p] for p in model.graph[v])) for v in order)
+    variables = tuple(model.variables[v] for v in order)
+    return Case(model.name, variables, truth, draw(model, rows, rng)[order], draw(model, held_out, rng)[order])
+
+
+def timed(call):
+    """(result, seconds). A short call is repeated, and its best time counts."""
+    times = []
+    while len(times) < 3 and sum(times) < 0.3:
+        start = time.perf_counter()
+        result = call()
+        times.append(time.perf_counter() - start)
+    return result, min(times)
+
+
+def _graph(case, arcs):
+    return from_edges(len(case.variables), ((int(a[1:]), int(b[1:])) for a, b in arcs))
+
+
+def _pyagrum(method, case):
+    import pyagrum
+
+    template = pyagrum.BayesNet()
+    frame = case.frame()
+    for name in frame:
+        template.add(pyagrum.LabelizedVariable(name, name, list(frame[name].cat.categories)))
+    times = []
+    while len(times) < 2 and sum(times) < 0.3:
+        learner = pyagrum.BNLearner(frame, template)
+        getattr(learner, method)()
+        if method != "useMIIC":
+            learner.useScoreBIC()
+        start = time.perf_counter()
+        dag = learner.learnDAG()
+        times.append(time.perf_counter() - start)
+    return _graph(case, ((learner.nameFromId(a), learner.nameFromId(b)) for a, b in dag.arcs())), min(times)
+
+
+def _pybnesian(case):
+    import pyarrow
+    import pybnesian
+
+    batch = pyarrow.RecordBatch.from_pandas(case.frame())
+    kind = pybnesian.DiscreteBNType()
+    model, seconds = timed(lambda: pybnesian.hc(batch, bn_type=kind, score="bic", operators=["arcs"]))
+    return _graph(case, model.arcs()), seconds
+
+
+_R = """
+suppressMessages(library(bnlearn))
+given <- commandArgs(TRUE)
+sizes <- as.integer(given[-(1:2)])
+codes <- matrix(readBin(given[1], "integer", file.size(given[1]) / 2, size = 2), ncol = length(sizes))
+columns <- lapply(seq_along(sizes), function(v) factor(codes[, v], levels = seq_len(sizes[v]) - 1))
+frame <- as.data.frame(setNames(columns, paste0("V", seq_along(sizes) - 1)))
+learner <- get(given[2])
+invisible(learner(learning.test))
+seconds <- system.time(graph <- suppressWarnings(learner(frame)))[["elapsed"]]
+cat(seconds, t(arcs(graph)))
+"""
+
+
+def _bnlearn(method, case):
+    with tempfile.TemporaryDirectory() as folder:
+        script, codes = Path(folder, "learn.R"), Path(folder, "codes")
+        script.write_text(_R)
+        case.codes.astype(np.int16).tofile(codes)
+        command = ["Rscript", script, codes, method, *(str(variable.size) for variable in case.variables)]
+        seconds, *names = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+    return _graph(case, zip(names[::2], names[1::2], strict=True)), float(seconds)
+
+
+PEERS = {
+    "pyAgrum MIIC": partial(_pyagrum, "useMIIC"),
+    "pyAgrum hill climbing": partial(_pyagrum, "useGreedyHillClimbing"),
+    "pyAgrum tabu": partial(_pyagrum, "useLocalSearchWithTabuList"),
+    "PyBNesian hc": _pybnesian,
+    **{f"bnlearn {method}": partial(_bnlearn, method) for method in ("hc", "tabu", "mmhc", "h2pc")},
+}
