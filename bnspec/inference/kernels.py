@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bnspec.core.arrays import Bools, Codes, Floats, Ints
-from bnspec.core.jit import kernel
+from bnspec.core.jit import kernel, routine
 
 PROGRAM_CELLS = 1 << 21
 """A row that needs more than this is left to the caller."""
@@ -36,7 +36,7 @@ _STATUS, _FIRST, _COST, _MARK, _OPEN, _CLIQUE, _BEGIN, _END, _USED, _BASE, _STRI
 _BARREN, _RELEVANT, _QUEUED = range(3)
 
 
-@kernel
+@routine
 def _select(net: Families, row: Codes, target: int, wanted: Bools, links: Ints, notes: Ints) -> tuple[int, int, int]:
     """Lists the families in use and their open variables. Returns how many there are of each, and of links."""
     sizes, order, starts, members, strides, _ = net
@@ -80,7 +80,7 @@ def _select(net: Families, row: Codes, target: int, wanted: Bools, links: Ints, 
     return used, opened, count
 
 
-@kernel
+@routine
 def _plan(net: Families, target: int, opened: int, count: int, links: Ints, notes: Ints, program: Ints) -> int:
     """Writes the steps, smallest first and the target last. Returns their length, or -1 if they do not fit.
 

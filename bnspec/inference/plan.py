@@ -78,7 +78,7 @@ def greedy_plan(
     costs = {v: added(v) for v in linked} if fill else cells
     queue = [(cost, cells[v], v) for v, cost in costs.items()]
     heapq.heapify(queue)
-    waiting, steps, total = set(range(len(scopes))), [], 0
+    waiting, steps, total = set(range(len(scopes))), list[Step](), 0
     rest = math.prod(map(size, linked))
     while queue and rest > _LAST_CELLS:
         if total > bound:

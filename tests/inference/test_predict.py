@@ -5,7 +5,7 @@ from hypothesis import given
 from bnspec.core.diagnostics import BnspecError
 from bnspec.core.graph import ancestors
 from bnspec.inference import predict as module
-from bnspec.inference.predict import Expectation, flatten, log_likelihood, predict
+from bnspec.inference.predict import Expectation, log_likelihood, predict
 from bnspec.inference.query import posterior
 from bnspec.inference.sample import sample
 from tests.inference.oracles import awkward_model, grid, model_of, onto, quick, restricted, seeds, with_gaps, witnesses
@@ -35,17 +35,18 @@ def test_rows_equal_enumeration(wide, seed):
         if wide:
             patch.setattr(module, "eliminate", give_up)
         answers, logs = predict(model, target, codes), log_likelihood(model, codes)
-        counts, totals = Expectation(model, codes, weights)(flatten(model.tables))
+        counts, total = Expectation(model, codes, weights)(model.tables)
     expected = [np.zeros(table.shape) for table in model.tables]
     for r, row in enumerate(codes.T):
         masses = onto(restricted(joint, known(model, row, but=target)), [target])
         np.testing.assert_allclose(answers[r], masses / (masses.sum() or 1), atol=1e-12)
         masses = restricted(joint, known(model, row))
-        np.testing.assert_allclose(np.exp([logs[r], totals[r]]), masses.sum())
+        np.testing.assert_allclose(np.exp(logs[r]), masses.sum())
         for v in ancestors(model.graph, [*known(model, row), *np.flatnonzero(np.array(joint.shape) == 1)]):
             family = onto(masses, [*model.graph[v], v]).reshape(expected[v].shape)
             expected[v] += weights[r] * family / (masses.sum() or 1)
-    np.testing.assert_allclose(counts, flatten(expected), atol=1e-12)
+    np.testing.assert_allclose(counts, np.concatenate(expected, axis=None), atol=1e-12)
+    assert total == pytest.approx(logs @ weights)
 
 
 def test_no_rows():
