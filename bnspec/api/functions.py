@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from bnspec.api import arguments
 from bnspec.api.network import Network
 from bnspec.pipeline.models import open_model
-from bnspec.pipeline.workforce import workforce
+from bnspec.pipeline.workforce import reader, workforce
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,18 +23,20 @@ def run(
     *,
     data: pd.DataFrame | str | os.PathLike[str] | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
 ) -> Result:
     """Builds the model of a spec, given as a file or a dict, and evaluates its checks. It writes no file.
 
-    `data` takes the place of the spec's data file. `jobs` is the number of threads, and never changes the result.
+    `data` takes the place of the spec's data file. `jobs` is the number of threads, and `scheduler` the address of a
+    dask.distributed cluster. Neither changes the result.
     """
     from bnspec.api.result import Result
     from bnspec.compiler.compile import compile_spec
     from bnspec.pipeline import run as pipeline
 
-    with workforce(jobs) as workers:
+    with workforce(jobs, scheduler=scheduler) as workers:
         rows = Path(data) if isinstance(data, os.PathLike) else data
-        plan = compile_spec(spec if isinstance(spec, Mapping) else arguments.path(spec), rows)
+        plan = compile_spec(spec if isinstance(spec, Mapping) else arguments.path(spec), rows, reader(workers))
         return Result(pipeline.run(plan, workers))
 
 

@@ -76,10 +76,10 @@ def guarded(command: Callable[..., int | None]) -> Callable[..., None]:
 
 
 @contextmanager
-def working(jobs: int | None = None) -> Iterator[Workers]:
+def working(jobs: int | None = None, scheduler: str | None = None) -> Iterator[Workers]:
     """Workers, with progress bars when someone is watching."""
     from bnspec.pipeline.workforce import workforce
     from bnspec.report.progress import terminal_bars
 
-    with terminal_bars() as bars, workforce(jobs, bars) as workers:
+    with terminal_bars() as bars, workforce(jobs, bars, scheduler) as workers:
         yield workers

@@ -15,18 +15,22 @@ from bnspec.cli import common
 @click.option("--out", type=common.FILE, metavar="DIR", help="Where to write. Default: build/NAME.")
 @common.data_option
 @common.jobs_option
+@click.option("--scheduler", metavar="URL", help="Run on the dask.distributed cluster at this address.")
 @common.json_option
 @common.guarded
-def command(spec: Path, out: Path | None, data: Path | None, jobs: int | None, as_json: bool) -> int:
+def command(
+    spec: Path, out: Path | None, data: Path | None, jobs: int | None, scheduler: str | None, as_json: bool
+) -> int:
     """Build a spec's model and report, and evaluate its checks."""
     from bnspec.compiler.compile import compile_spec
     from bnspec.pipeline.run import run
     from bnspec.pipeline.run_file import run_file
+    from bnspec.pipeline.workforce import reader
     from bnspec.report.outputs import write_outputs
     from bnspec.report.summary import summary
 
-    with common.working(jobs) as workers:
-        outcome = run(compile_spec(spec, data), workers)
+    with common.working(jobs, scheduler) as workers:
+        outcome = run(compile_spec(spec, data, reader(workers)), workers)
     # A spec's name must not lead out of build/.
     folder = out or Path("build", re.sub(r"[^\w .-]|^[. ]+$", "_", outcome.plan.name)[:60])
     record = run_file(outcome)

@@ -140,7 +140,7 @@ def _check_tables(context: Context, graph: Graph, knowledge: TableKnowledge, lea
     oversized = set(range(len(graph)))
     for v, parents in enumerate(graph):
         with context.trying():
-            if v not in knowledge.tables and parents:
+            if parents and context.name(v) not in context.spec.tables:
                 table_shape(context.variables, v, parents, context.document.span("variables", context.name(v)))
             oversized.remove(v)
     for constraint in knowledge.constraints:

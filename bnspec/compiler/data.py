@@ -17,8 +17,9 @@ from bnspec.spec.models import DataSpec
 
 if TYPE_CHECKING:
     from bnspec.core.cases import Cases
+    from bnspec.core.shards import Shards
 
-Reader = Callable[..., "Cases"]
+Reader = Callable[..., "Cases | Shards"]
 """Has the signature of `read_cases`."""
 
 
@@ -59,7 +60,8 @@ def _read(
 
     span, read = context.document.span("data", "path"), reader or read_cases
     options: dict[str, Any] = {
-        key: getattr(data, key) and str(getattr(data, key)) for key in ("weight", "sheet", "encoding", "separator")
+        key: getattr(data, key) and str(getattr(data, key))
+        for key in ("weight", "sheet", "encoding", "separator", "decimal")
     }
     if isinstance(replacement, str | Path):
         source = Source(_files(context, Path(), str(replacement), ()), **options)
@@ -79,6 +81,7 @@ def _read(
         source, declared, bins=bins, discover=discover, ignore=ignore, missing=file_markers(context), spans=spans
     )
 
+    context.report(*cases.warnings)
     if data.test is None:
         return Sample(source, cases, None)
     span = context.document.span("data", "test")
@@ -90,7 +93,9 @@ def _read(
     if shared := {path.resolve() for path in paths} & {path.resolve() for path in source.paths}:
         message = f"`{min(shared).name}` is both training and test data"
         raise error("wrong-value", message, span, hint="metrics need rows that the model was not built on")
-    return Sample(source, cases, read(Source(paths, span=span, **options), cases.variables, bins=bins, spans=spans))
+    return Sample(
+        source, cases, read_cases(Source(paths, span=span, **options), cases.variables, bins=bins, spans=spans)
+    )
 
 
 def _check_ignored(data: DataSpec, declared: Sequence[Variable]) -> None:

@@ -15,6 +15,7 @@ from bnspec.core.variable import Variable
 
 if TYPE_CHECKING:
     from bnspec.core.cases import Cases
+    from bnspec.core.shards import Shards
     from bnspec.formats.tables.source import Source
 
 
@@ -48,7 +49,7 @@ class Sample:
     """A spec's data."""
 
     source: Source
-    cases: Cases
+    cases: Cases | Shards
     """All of `source`."""
     test: Cases | float | None
     """The cases of a second file, or the share of `cases` to hold out."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import secrets
 from collections.abc import Iterable, Iterator, Mapping
@@ -22,6 +23,11 @@ def reading(path: Path, *spans: Span) -> Iterator[None]:
     except (OSError, EOFError) as failure:
         reason = getattr(failure, "strerror", None) or failure
         raise error("cannot-read", f"cannot read `{path}`: {reason}", *spans) from None
+
+
+def sha256(path: Path) -> str:
+    with reading(path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def decode(raw: bytes, name: str) -> str:

@@ -15,6 +15,7 @@ from bnspec.core.cases import Cases
 from bnspec.core.diagnostics import BnspecError, error
 from bnspec.core.model import Model
 from bnspec.core.quoting import quote
+from bnspec.core.shards import Shards
 from bnspec.core.workers import Workers
 from bnspec.inference.query import posterior
 from bnspec.parameters.records import Verdict
@@ -100,7 +101,7 @@ class _Judge:
             return self.metric(quantity)
         return cases.count if isinstance(quantity, Rows) else cases.missing(quantity.variable) / cases.count
 
-    def cases(self) -> Cases:
+    def cases(self) -> Cases | Shards:
         if self.plan.sample is None:
             raise error("no-value", "this check needs data, and the spec has none")
         return self.plan.sample.cases

@@ -18,7 +18,8 @@ from bnspec.core.diagnostics import BnspecError, Span, error
 from bnspec.core.graph import Graph, from_edges
 from bnspec.core.model import Model
 from bnspec.core.workers import Workers, checkpoint
-from bnspec.pipeline.build import Build, fit_tables
+from bnspec.pipeline.build import Build
+from bnspec.pipeline.fitting import fit_tables
 from bnspec.pipeline.held_out import finite, score, total_loss, trials
 from bnspec.spec.steps import FitMethod
 
@@ -111,7 +112,7 @@ def _trial(plan: Plan, built: Build, data: Data, workers: Workers) -> _Trial:
     def tried(graph: Graph, step: FitStep, own: Mapping[int, Floats]) -> _Tally | str:
         knowledge = replace(plan.knowledge, constraints=()) if step.method in UNCONSTRAINED else plan.knowledge
         try:
-            fitted = fit_tables(plan, graph, knowledge, step, built.data, workers)[0].tables
+            fitted = fit_tables(plan, graph, knowledge, step, built.data, workers, intervals=False)[0].tables
             tables = tuple(own.get(v, table) for v, table in enumerate(fitted))
             return _tally(replace(built.model, graph=graph, tables=tables), data)
         except BnspecError as failure:

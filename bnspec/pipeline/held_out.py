@@ -16,6 +16,7 @@ from bnspec.core.cases import Cases
 from bnspec.core.data import Data
 from bnspec.core.diagnostics import BnspecError
 from bnspec.core.model import Model
+from bnspec.core.shards import at_hand
 from bnspec.core.workers import SERIAL, Workers
 from bnspec.inference.predict import log_likelihood, predict
 from bnspec.pipeline.build import Build, build
@@ -31,7 +32,7 @@ def split(plan: Plan) -> tuple[Cases | None, Cases | None]:
     """The training cases, and those of `data.test`."""
     if plan.sample is None:
         return None, None
-    cases, test = plan.sample.cases, plan.sample.test
+    cases, test = at_hand(plan.sample.cases), plan.sample.test
     return cases.split(test, plan.seed) if isinstance(test, float) else (cases, test)
 
 
@@ -45,15 +46,20 @@ def trials(
         built = built or build(plan, training.coded(), workers, explain=False)
         return [judge(built, test.coded(built.model.variables), workers)]
     folds = training.folds(plan.folds, plan.seed)
+    assert plan.sample
+    # A fold carries its own cases, so the plan travels without the whole data.
+    light = replace(
+        plan, sample=replace(plan.sample, source=replace(plan.sample.source, frame=None), cases=folds[0][1])
+    )
     try:
-        return workers.map(partial(_fold, plan, judge), folds, "cross-validation")
+        return workers.map(partial(_fold, light, judge), folds, "cross-validation")
     except BnspecError as failure:
         found = (replace(each, message=f"in cross-validation, {each.message}") for each in failure.diagnostics)
         raise BnspecError(*found) from None
 
 
 def _fold(plan: Plan, judge: Callable[[Build, Data, Workers], Outcome], cases: tuple[Cases, Cases]) -> Outcome:
-    built = build(plan, cases[0].coded(), SERIAL, explain=False)
+    built = build(plan, cases[0].coded(), SERIAL, explain=False, intervals=False)
     return judge(built, cases[1].coded(built.model.variables), SERIAL)
 
 

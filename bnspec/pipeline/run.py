@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from bnspec.compiler.plan import Plan
 from bnspec.core.diagnostics import Diagnostic
+from bnspec.core.shards import Shards
 from bnspec.core.workers import Workers
 from bnspec.pipeline.build import Build, build
 from bnspec.pipeline.check_records import CheckResult, HeldOut
@@ -31,6 +32,9 @@ class Outcome:
 
 
 def build_plan(plan: Plan, workers: Workers, *, explain: bool = True) -> Build:
+    sample = plan.sample
+    if sample and isinstance(sample.cases, Shards) and sample.cases.countable and not (plan.steps or sample.test):
+        return build(plan, sample.cases, workers)
     training, _ = split(plan)
     return build(plan, training.coded() if training else None, workers, explain=explain)
 

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import hashlib
 import math
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal
 
 import pydantic_core
 
+from bnspec.compiler.plan import Plan
 from bnspec.core.diagnostics import Diagnostic
-from bnspec.core.files import reading
+from bnspec.core.files import sha256
 from bnspec.core.graph import edges_of
 from bnspec.core.model import configurations
-from bnspec.parameters.em import EmRecord
+from bnspec.core.shards import Shards
+from bnspec.parameters.em_records import EmRecord
 from bnspec.parameters.records import Verdict
 from bnspec.pipeline.build import Build
 from bnspec.pipeline.check_records import CheckResult, HeldOut
@@ -96,8 +96,8 @@ def run_file(outcome: Outcome) -> RunFile:
         name=plan.name,
         seed=plan.seed,
         ok=outcome.ok,
-        inputs=tuple(InputRecord(path.as_posix(), _sha256(path)) for path in dict.fromkeys(plan.inputs)),
-        cases=build.data.cases if build.data else 0,
+        inputs=_inputs(plan),
+        cases=build.cases,
         edges=tuple((names[a], names[b]) for a, b in edges_of(build.model.graph)),
         open_edges=tuple((names[a], names[b]) for a, b in sorted(build.model.open_edges)),
         steps=build.graphs.records,
@@ -117,9 +117,9 @@ def as_dict(record: RunFile) -> dict[str, Any]:
     return values
 
 
-def _sha256(path: Path) -> str:
-    with reading(path), path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _inputs(plan: Plan) -> tuple[InputRecord, ...]:
+    known = plan.sample.cases.digests if plan.sample and isinstance(plan.sample.cases, Shards) else {}
+    return tuple(InputRecord(path.as_posix(), known.get(path) or sha256(path)) for path in dict.fromkeys(plan.inputs))
 
 
 def _table(build: Build, v: int) -> TableRecord:

@@ -12,6 +12,7 @@ from bnspec.report.checks import check_lines
 from bnspec.report.columns import columns
 
 if TYPE_CHECKING:
+    from bnspec.parameters.records import Verdict
     from bnspec.pipeline.explain import Explanation
     from bnspec.pipeline.records import StepRecord
     from bnspec.pipeline.run_file import FitRecord, RunFile
@@ -34,6 +35,8 @@ def summary(run: RunFile, written: Sequence[Path]) -> str:
         )
     if overruled := list(_overruled(run)):
         parts.append(_listed("beliefs that the data overruled:", overruled))
+    if rejected := [_rejection(verdict) for verdict in run.fit.constraints if verdict.rejected]:
+        parts.append(_listed("constraints that the data reject, and that hold all the same:", rejected))
     if run.open_edges:
         parts.append(_listed("directions that nothing settles:", [f"{a} -- {b}" for a, b in run.open_edges]))
     if run.held_out and run.held_out.log_loss is not None:
@@ -70,6 +73,14 @@ def _fit(fit: FitRecord) -> str:
         binding, rejected = sum(c.binds for c in fit.constraints), sum(c.rejected for c in fit.constraints)
         text += f"; {counted(len(fit.constraints), 'constraint')}, {binding} binding, {rejected} rejected"
     return text
+
+
+def _rejection(verdict: Verdict) -> str:
+    lines = [f"{verdict.origin.text}  ({verdict.origin.span})"]
+    for row in verdict.counts[:2]:
+        given = ", ".join(f"{name}={state}" for name, state in row.given.items()) or "all cases"
+        lines.append(f"{given}: {', '.join(f'{count:,.0f} {state}' for state, count in row.counts.items())}")
+    return "\n    ".join(lines)
 
 
 def _overruled(run: RunFile) -> Iterator[str]:

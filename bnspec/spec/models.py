@@ -77,6 +77,8 @@ class DataSpec(Section):
     """The encoding of a text file, where it is not UTF-8, UTF-16 or Windows-1252."""
     separator: Line | None = None
     """The character between cells. Default: found from the file."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, `.` or `,`, of a file that does not show whether 1,234 is about one or about a thousand."""
     test: TestSpec | None = None
     """Held-out rows for metrics. Default: cross-validation."""
 
