@@ -30,6 +30,8 @@ class Cases:
     """Each binned variable's value in each row, NaN where it is missing."""
     spans: Mapping[str, Span] = field(default_factory=dict)
     """Where the variables are declared, by name."""
+    warnings: tuple[Diagnostic, ...] = ()
+    """What the reader of the file would have the user check."""
 
     @staticmethod
     def of(

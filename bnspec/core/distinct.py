@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,9 @@ Whole = NDArray[np.integer[Any]]
 
 @dataclass
 class _Word:
-    """Neighbouring columns packed into 32 bits a row, the first one highest."""
+    """Neighbouring columns packed into one number a row, the first one highest."""
 
-    bits: NDArray[np.uint32]
+    bits: Whole
     widths: list[int]
 
 
@@ -27,7 +28,15 @@ def distinct(columns: Iterable[Whole], weights: Ints | None) -> tuple[Iterator[W
 
     Columns go in and come out one at a time, so that the caller need never hold two copies of a large table.
     """
-    words = _pack(columns)
+    # Bytes first, then words: numpy handles a byte several times faster than it widens one.
+    layouts: list[list[int]] = []
+
+    def packed_bytes() -> Iterator[tuple[Whole, int]]:
+        for byte in _pack(((column, int(column.max(initial=1)).bit_length()) for column in columns), 8):
+            layouts.append(byte.widths)
+            yield byte.bits, sum(byte.widths)
+
+    words = list(_pack(packed_bytes(), 32))
     order = _order(words)
     if weights is not None:
         order = order[(weights > 0)[order]]
@@ -40,33 +49,37 @@ def distinct(columns: Iterable[Whole], weights: Ints | None) -> tuple[Iterator[W
     for word in words:
         word.bits = word.bits.take(starts)
     totals = np.diff(starts, append=len(order)) if weights is None else np.add.reduceat(weights[order], starts)
-    return _unpack(words), totals
+    octets = chain.from_iterable(_unpack(words.pop(0)) for _ in range(len(words)))
+    return chain.from_iterable(map(_unpack, map(_Word, octets, layouts))), totals
 
 
-def _pack(columns: Iterable[Whole]) -> list[_Word]:
-    words: list[_Word] = []
-    for column in columns:
-        width = max(1, int(column.max(initial=0)).bit_length())
-        if words and sum(words[-1].widths) + width <= 32:
-            word = words[-1]
-            word.bits <<= width
-            np.bitwise_or(word.bits, column, out=word.bits, dtype=np.uint32, casting="unsafe")
+def _pack(columns: Iterable[tuple[Whole, int]], room: int) -> Iterator[_Word]:
+    """Columns with their widths, in words of `room` bits. A wider column has a word to itself."""
+    word = None
+    for column, width in columns:
+        if word and sum(word.widths) + width <= room:
+            word.bits *= 1 << width
+            word.bits += column.astype(word.bits.dtype, copy=False)
             word.widths.append(width)
-        else:
-            words.append(_Word(column.astype(np.uint32), [width]))
-    return words
+            continue
+        if word:
+            yield word
+        word = _Word(column.astype(_holding(max(width, room))), [width])
+    if word:
+        yield word
 
 
-def _unpack(words: list[_Word]) -> Iterator[Whole]:
-    while words:
-        word = words.pop(0)
-        shift = sum(word.widths)
-        for width in word.widths:
-            shift -= width
-            column = np.empty(len(word.bits), np.min_scalar_type((1 << width) - 1))
-            np.right_shift(word.bits, shift, out=column, casting="unsafe")
-            column &= (1 << width) - 1
-            yield column
+def _unpack(word: _Word) -> Iterator[Whole]:
+    shift = sum(word.widths)
+    for width in word.widths:
+        shift -= width
+        column = (word.bits >> shift).astype(_holding(width), copy=False)
+        column &= (1 << width) - 1
+        yield column
+
+
+def _holding(width: int) -> type[np.unsignedinteger[Any]]:
+    return np.uint8 if width <= 8 else np.uint32
 
 
 def _order(words: list[_Word]) -> Ints:

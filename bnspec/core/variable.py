@@ -8,12 +8,16 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TypeVar
 
 Key = TypeVar("Key")
 DEFAULT_MISSING = ("", "?", "NA", "N/A", "NaN")
 _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
+# Full-width letters and digits, curly quotation marks, dashes and the minus sign.
+_TYPOGRAPHIC = {point: point - 0xFEE0 for point in range(0xFF01, 0xFF5F)} | str.maketrans(
+    "\u2018\u2019\u201c\u201d\u2010\u2011\u2013\u2014\u2212", "''\"\"-----"
+)
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
 
 
@@ -28,9 +32,10 @@ def tidy(text: str) -> str:
     return " ".join((text if text.isascii() else unicodedata.normalize("NFC", text).translate(_INVISIBLE)).split())
 
 
+@lru_cache(maxsize=4096)
 def fold(text: str) -> str:
-    """`text` without its letter case and stray spaces."""
-    return tidy(text).casefold()
+    """`text` without its letter case, stray spaces and typographic punctuation."""
+    return (tidy(text) if text.isascii() else tidy(text).translate(_TYPOGRAPHIC)).casefold()
 
 
 def _lookup(pairs: Iterable[tuple[Key, int]]) -> dict[Key, int | None]:

@@ -19,10 +19,10 @@ from bnspec.core.variable import DEFAULT_MISSING, Variable
 from bnspec.core.workers import checkpoint, cores
 from bnspec.formats.tables.cells import MOST_FAULTS, Cells, Faults, counts, shown
 from bnspec.formats.tables.gathering import Binned, Declared, Discovered, Gatherer
-from bnspec.formats.tables.header import refuse_repeats
 from bnspec.formats.tables.opening import Header, tables
 from bnspec.formats.tables.rows import Rows, locate, read_rows
 from bnspec.formats.tables.source import Source
+from bnspec.formats.tables.strays import refuse_strays
 from bnspec.formats.tables.table import Part, Table
 
 __all__ = ["Rows", "locate", "read_cases", "read_rows"]
@@ -73,7 +73,7 @@ def read_cases(
             reader.add(outcome)
         found = reader.finish(found)
     reader.faults.check()
-    return replace(reader.cases(found), spans={v.name: spans[v.name] for v in variables if v.name in spans})
+    return reader.cases(found)
 
 
 @dataclass
@@ -146,8 +146,7 @@ class _Reader:
         self, table: Table, part: Part, places: Mapping[int, int], weight: int | None, nameless: Sequence[int]
     ) -> _Outcome:
         batch = part()
-        if not all(self.gatherers[v].variable.named(table.names[c]) is not None for v, c in places.items()):
-            refuse_repeats(table, batch)
+        refuse_strays(table, batch, {c: self.gatherers[v].variable for v, c in places.items()})
         for c in nameless:
             filled = np.array([bool(text and text.strip()) for text in batch.columns[c].texts])
             Cells(table, batch, c).refuse(filled, _nameless)
@@ -187,13 +186,20 @@ class _Reader:
         return variables
 
     def cases(self, variables: list[Variable]) -> Cases:
-        weights = np.concatenate(self.weights) if self.weights else None
+        gatherers = self.gatherers
+        # Undeclared columns come last, so leaving out the empty ones moves no declared variable.
+        kept = {v: variable for v, variable in enumerate(variables) if variable.states}
+        if not kept:
+            raise error("no-variables", "the data have no column to make a variable of", *self.source.spans)
         columns = (
-            self.gatherers[v].codes() if v in self.gatherers else np.full(self.rows, variable.size, np.uint16)
-            for v, variable in enumerate(variables)
+            gatherers[v].codes() if v in gatherers else np.full(self.rows, kept[v].size, np.uint16) for v in kept
         )
-        numbers = {v: gatherer.numbers for v, gatherer in self.gatherers.items() if isinstance(gatherer, Binned)}
-        return Cases.of(variables, columns, weights, numbers)
+        numbers = {v: gatherer.numbers for v, gatherer in gatherers.items() if isinstance(gatherer, Binned)}
+        cases = Cases.of(list(kept.values()), columns, np.concatenate(self.weights) if self.weights else None, numbers)
+        warnings = [
+            w for gatherer in gatherers.values() if isinstance(gatherer, Discovered) for w in gatherer.warnings()
+        ]
+        return replace(cases, spans=dict(self.spans), warnings=tuple(warnings))
 
 
 def _nameless(text: str, span: Span) -> BnspecError:

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -16,8 +17,8 @@ from bnspec.core.cases import binned
 from bnspec.core.data import code_type
 from bnspec.core.diagnostics import BnspecError, Diagnostic, Span, did_you_mean, error, listing
 from bnspec.core.variable import Variable, number
-from bnspec.formats.tables.numbers import Marks, in_doubt, plain
-from bnspec.formats.tables.table import Batch, Column, Table, to_numpy
+from bnspec.formats.tables.numbers import Marks, in_doubt, plain, shown_marks
+from bnspec.formats.tables.table import Batch, Column, Table, recoded, to_numpy
 
 MOST_FAULTS = 20
 _MOST_IN_COLUMN = 3
@@ -59,12 +60,25 @@ class Cells:
     def name(self) -> str:
         return self.table.names[self.c]
 
+    @cached_property
+    def marks(self) -> Marks:
+        """The table judges by its first rows. If this batch shows otherwise, the marks are in doubt."""
+        if self.column.typed:
+            return Marks.POINT
+        if self.table.decimal:
+            return Marks(self.table.decimal)
+        marks = self.table.marks(self.c)
+        other = Marks.POINT if marks is Marks.COMMA else Marks.COMMA
+        if other.value.encode() not in bytes(self.column.values.buffers()[2] or b""):
+            return marks
+        return Marks.UNKNOWN if other in shown_marks(filter(None, self.column.texts)) else marks
+
     def plain(self, text: str) -> str | None:
         """The number in a cell. The file is searched for its decimal mark only when that matters."""
-        return plain(text, self.table.marks(self.c) if in_doubt(text, Marks.UNKNOWN) else Marks.PLAIN)
+        return plain(text, self.marks if in_doubt(text, Marks.UNKNOWN) else Marks.PLAIN)
 
     def in_doubt(self, text: str) -> bool:
-        return in_doubt(text, Marks.UNKNOWN) and in_doubt(text, self.table.marks(self.c))
+        return in_doubt(text, Marks.UNKNOWN) and in_doubt(text, self.marks)
 
     def first(self, i: int) -> Span:
         """Where the column's `i`th value first appears."""
@@ -78,7 +92,7 @@ class Cells:
         firsts = np.sort(rows[np.unique(self.column.indices[rows], return_index=True)[1]])
         faults: list[Diagnostic] = []
         for row in firsts[:_MOST_IN_COLUMN].tolist():
-            text, span = self.column.values[self.column.indices[row]].as_py() or "", self.batch.place(row, self.c)
+            text, span = self.column.text(row), self.batch.place(row, self.c)
             faults += (doubt(text, self.name, span) if self.in_doubt(text) else complain(text, span)).diagnostics
         if faults:
             raise BnspecError(*faults)
@@ -106,9 +120,9 @@ def codes(cells: Cells, variable: Variable) -> Codes:
         values = plain_numbers(cells, variable.missing)
         table = binned(values, variable)
         others = np.flatnonzero(np.isnan(values))
-        table[others] = [_code(cells, variable, cells.column.values[i].as_py()) for i in others.tolist()]
+        table[others] = [code_of(cells, variable, cells.column.values[i].as_py()) for i in others.tolist()]
     else:
-        table = np.array([_code(cells, variable, text) for text in cells.column.texts], np.int64)
+        table = np.array([code_of(cells, variable, text) for text in cells.column.texts], np.int64)
 
     def complain(text: str, span: Span) -> BnspecError:
         if variable.cuts:
@@ -122,14 +136,16 @@ def codes(cells: Cells, variable: Variable) -> Codes:
         )
 
     cells.refuse(table < 0, complain)
-    return table.astype(code_type([variable])).take(cells.column.indices)
+    return recoded(cells.column.indices, table.astype(code_type([variable])))
 
 
-def _code(cells: Cells, variable: Variable, text: str | None) -> int:
+def code_of(cells: Cells, variable: Variable, text: str | None) -> int:
     """-1 for a cell that names no state."""
     if text is None:
         return variable.size
     code = None if variable.cuts and number(text) is not None else variable.named(text)
+    if code is None and text == "#N/A":  # a spreadsheet's spelling
+        return code_of(cells, variable, "N/A")
     if code is None and (spelled := cells.plain(text)) is not None:
         code = variable.code(spelled)
     return -1 if code is None else code
@@ -141,7 +157,7 @@ def numbers(cells: Cells, variable: Variable) -> Floats:
     markers = Variable(variable.name, (), missing=variable.missing)
     for i in np.flatnonzero(np.isnan(values)).tolist():
         text = cells.column.values[i].as_py()
-        if _code(cells, markers, text) < 0:
+        if code_of(cells, markers, text) < 0:
             values[i] = float(cells.plain(text) or math.inf)
     cells.refuse(np.isinf(values), lambda text, span: _not_a_number(text, cells.name, span))
     return values.take(cells.column.indices)
@@ -154,7 +170,7 @@ def plain_numbers(cells: Cells, missing: Sequence[str]) -> Floats:
         return np.full(len(texts), np.nan)
     import pyarrow.compute as pc
 
-    texts, marks = pc.utf8_trim_whitespace(texts), cells.table.marks(cells.c)
+    texts, marks = pc.utf8_trim_whitespace(texts), cells.marks
     mark = "," if marks is Marks.COMMA else "."
     sure = pc.match_substring_regex(texts, rf"^-?\d+([{mark}]\d+)?([eE][+-]?\d\d?)?$")
     if marks is Marks.UNKNOWN:

@@ -18,9 +18,10 @@ import pyarrow.csv
 
 from bnspec.core.diagnostics import BnspecError, Diagnostic, Span, error
 from bnspec.formats.tables.blocks import Block, blocks, cell_pattern, open_quote, pieces
-from bnspec.formats.tables.header import empty_rows, find_header, header_names, without_empty_rows
-from bnspec.formats.tables.numbers import Marks, shown_marks
+from bnspec.formats.tables.header import find_header, header_names
+from bnspec.formats.tables.numbers import Marks, judge
 from bnspec.formats.tables.source import Source
+from bnspec.formats.tables.strays import TOTAL, empty_rows, without_empty_rows
 from bnspec.formats.tables.table import Batch, Column, Part, Table, to_numpy
 
 _SAMPLE_ROWS = 200
@@ -63,25 +64,13 @@ def open_delimited(path: Path, source: Source, wanted: Collection[str]) -> Table
             yield partial(_parse, block, layout, columns)
 
     @cache
-    def shown() -> list[set[Marks]]:
+    def judged() -> list[Marks]:
         sample = head[: head.rfind("\n", 0, 1 << 17) + 1]
         body = [row.cells for row in _rows(sample, separator, str(path)) if row.line > header.last_line]
-        return [shown_marks(cells[c] for cells in body if c < len(cells)) for c in range(len(names))]
+        columns = [{cells[c] for cells in body if c < len(cells)} for c in range(len(names))]
+        return judge(columns, Marks.UNKNOWN if separator == ";" else Marks.PLAIN)
 
-    @cache
-    def marks(c: int) -> Marks:
-        return Marks(source.decimal) if source.decimal else _marks(shown()[c], set().union(*shown()), separator)
-
-    return Table(names, Span(str(path), header.line, text=_line(head, header.line - 1)), parts, marks)
-
-
-def _marks(in_column: set[Marks], in_file: set[Marks], separator: str) -> Marks:
-    if not in_column and separator == ",":
-        return Marks.UNKNOWN if in_file == {Marks.COMMA} else Marks.PLAIN
-    shown = in_column or in_file
-    if len(shown) == 1:
-        return next(iter(shown))
-    return Marks.UNKNOWN if shown or separator == ";" else Marks.PLAIN
+    return Table(names, Span(str(path), header.line, text=_line(head, header.line - 1)), parts, lambda c: judged()[c])
 
 
 def _checked(separator: str, source: Source) -> str:
@@ -100,7 +89,7 @@ def _separator(head: str, path: Path, wanted: Collection[str]) -> str:
         except BnspecError:
             return False, 0, False
         r = find_header([row.cells for row in rows], wanted)
-        if r is None or len(rows[r].cells) < 2:
+        if r is None or min(len(rows[r].cells), _usual_width(rows[r:])) < 2:
             return False, 0, False
         widths = [len(row.cells) for row in rows[r:] if row.cells]
         stray_quotes = any(cell.endswith('"') for cell in rows[r].cells)
@@ -140,10 +129,15 @@ def _line(text: str, index: int) -> str:
 def _parse(block: Block, layout: _Layout, columns: Sequence[int]) -> Batch:
     every = range(len(layout.names))
     batch = _regular(block, layout, sorted({*columns, *every[layout.header_width :]}) or every)
-    if batch and len(batch.columns) < len(every) and empty_rows(batch) is not None:
-        # Only the other columns can tell an empty row from a case with nothing known.
+    if batch and len(batch.columns) < len(every) and (empty_rows(batch) is not None or _may_end_in_total(block)):
+        # Only the other columns can tell an empty row or a total from a case.
         batch = _regular(block, layout, every)
     return without_empty_rows(batch) if batch else _irregular(block, layout)
+
+
+def _may_end_in_total(block: Block) -> bool:
+    last_line = block.text[-4096:].decode(errors="ignore").rstrip(" ,;\t\r\n").rpartition("\n")[2]
+    return TOTAL.match(last_line.lstrip(' "')) is not None
 
 
 def _regular(block: Block, layout: _Layout, columns: Sequence[int]) -> Batch | None:

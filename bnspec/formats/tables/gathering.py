@@ -6,20 +6,23 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 
 from bnspec.core.arrays import Codes, Floats, Ints
 from bnspec.core.data import code_type
-from bnspec.core.diagnostics import BnspecError, Span, error, listing
+from bnspec.core.diagnostics import BnspecError, Diagnostic, Span, error, listing, warning
 from bnspec.core.model import MAX_STATES
 from bnspec.core.variable import Variable, fold, number
 from bnspec.formats.tables import cells as reading
 from bnspec.formats.tables.cells import Cells
-from bnspec.formats.tables.states import MOST_NUMBERS, MOST_VALUES, state_names, with_states
+from bnspec.formats.tables.scales import plain_order
+from bnspec.formats.tables.states import MOST_NUMBERS, MOST_VALUES, SHEET_ERROR, is_marker, state_names, with_states
+from bnspec.formats.tables.table import recoded
 
 
 class Gatherer(Protocol):
@@ -108,8 +111,7 @@ class Discovered:
         categories, ordered = cells.table.categories(cells.c)
         texts = list(column.texts)
         if not categories:
-            used = np.zeros(len(texts), np.bool_)
-            used[column.indices if weights is None else column.indices[weights > 0]] = True
+            used = column.used() if weights is None else np.bincount(column.indices, weights, len(texts)) > 0
             texts = [text if is_used else None for text, is_used in zip(texts, used.tolist(), strict=True)]
         if len(texts) - texts.count(None) > self._most_spellings:
             raise self._too_many([text for text in texts if text is not None])
@@ -119,10 +121,10 @@ class Discovered:
             if text is None:
                 continue
             spelled = cells.plain(text)
-            if self.variable.named(text) is not None or (spelled and self.variable.code(spelled) is not None):
+            if reading.code_of(cells, self.variable, text) == 0:
                 texts[i] = None
-            elif not fold(text):
-                cells.refuse(np.arange(len(texts)) == i, lambda _, span: _empty_cell(cells.name, span))
+            elif not fold(text) or SHEET_ERROR.fullmatch(text):
+                cells.refuse(np.arange(len(texts)) == i, partial(_no_value, cells.name))
                 texts[i] = None
             else:
                 numbers[text] = spelled
@@ -146,7 +148,7 @@ class Discovered:
         if len(set(names.values())) < len(names):
             names = state_names(self._cases(), self._numbers)
         states = set(names.values())
-        if not states:
+        if not states and self.declared:
             raise error(
                 "empty-column",
                 f"column `{self.variable.heading}` has no values to take states from",
@@ -162,9 +164,23 @@ class Discovered:
         self._codes = {text: places[name] for text, name in names.items()}
         return self.variable
 
+    def warnings(self) -> Iterator[Diagnostic]:
+        name, states = self.variable.heading, self.variable.states
+        if not states:
+            yield warning("empty-column", f"column `{name}` is empty, so it is no variable", *self.spans)
+        words = [state for state in states if number(state) is None]
+        is_stray = len(words) == 1 and len(states) > 2 and plain_order(states) is None
+        if odd := words if is_stray else [word for word in words if is_marker(word, words)]:
+            yield warning(
+                "odd-state",
+                f"{listing(odd)} in column `{name}` is read as a state",
+                *self.spans,
+                hint="list it under `missing` if it means not known, or else declare the column's states",
+            )
+
     def codes(self) -> Codes:
         size, kind = self.variable.size, code_type([self.variable])
-        parts = [np.array([self._codes.get(t, size) for t in p.texts], kind).take(p.indices) for p in self._parts]
+        parts = [recoded(p.indices, np.array([self._codes.get(t, size) for t in p.texts], kind)) for p in self._parts]
         self._parts.clear()
         codes: Codes = _drained(parts)
         return codes
@@ -193,5 +209,6 @@ class Discovered:
         return error("too-many-values", message, *self.spans, hint=hint)
 
 
-def _empty_cell(name: str, span: Span) -> BnspecError:
-    return error("unknown-value", f"column `{name}` has an empty cell", span, hint='add "" to `missing`')
+def _no_value(name: str, text: str, span: Span) -> BnspecError:
+    message = f"{reading.shown(text)} in column `{name}` cannot be a state"
+    return error("unknown-value", message, span, hint=f'add "{text.strip()}" to `missing` if it means not known')

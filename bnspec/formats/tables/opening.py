@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from bnspec.core.diagnostics import Span, did_you_mean, error, listing
@@ -17,15 +18,15 @@ MOST_COLUMNS = 20_000
 def tables(source: Source, wanted: Collection[str]) -> Iterator[Table]:
     """A table for each file. The `wanted` columns help to find the sheet and the header."""
     if source.frame is not None:
-        from bnspec.formats.tables.typed import open_frame
+        from bnspec.formats.tables.frame import open_frame
 
-        yield open_frame(source.frame, source)
+        yield replace(open_frame(source.frame), decimal=source.decimal)
         return
     for path in source.paths:
         table = _open(path, source, wanted)
         if len(table.names) > MOST_COLUMNS:
             raise error("too-large", f"`{path}` has more than {MOST_COLUMNS:,} columns", *source.spans)
-        yield table
+        yield replace(table, decimal=source.decimal)
 
 
 def _open(path: Path, source: Source, wanted: Collection[str]) -> Table:
@@ -35,10 +36,10 @@ def _open(path: Path, source: Source, wanted: Collection[str]) -> Table:
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         from bnspec.formats.tables.workbook import open_workbook
 
-        _refuse(path, source, "a workbook", "encoding", "separator", "decimal")
+        _refuse(path, source, "a workbook", "encoding", "separator")
         return open_workbook(path, source, wanted)
     if start.startswith(b"PAR1\x15") or path.suffix.lower() == ".parquet":
-        from bnspec.formats.tables.typed import open_parquet
+        from bnspec.formats.tables.parquet import open_parquet
 
         _refuse(path, source, "a Parquet file", "encoding", "separator", "sheet")
         return open_parquet(path, source)

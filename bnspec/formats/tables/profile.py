@@ -12,9 +12,9 @@ from bnspec.core.arrays import Floats, Ints
 from bnspec.core.diagnostics import BnspecError, error
 from bnspec.core.variable import DEFAULT_MISSING, fold
 from bnspec.formats.tables.cells import Cells, doubt, plain_numbers
-from bnspec.formats.tables.header import refuse_repeats
 from bnspec.formats.tables.opening import Header, tables
 from bnspec.formats.tables.source import Source
+from bnspec.formats.tables.strays import refuse_strays
 
 _MOST_TEXTS = 2000
 _GAPS = frozenset(map(fold, DEFAULT_MISSING))
@@ -78,7 +78,7 @@ def profile(source: Source) -> tuple[int, list[Profile]]:
     rows = 0
     for part in table.parts(list(profiles)):
         batch = part()
-        refuse_repeats(table, batch)
+        refuse_strays(table, batch, {})
         rows += batch.rows
         for c, column in profiles.items():
             column.add(Cells(table, batch, c))

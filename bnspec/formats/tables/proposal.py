@@ -13,10 +13,9 @@ from bnspec.core.variable import Variable, fold
 from bnspec.formats.tables.cells import shown
 from bnspec.formats.tables.profile import Profile
 from bnspec.formats.tables.scales import plain_order
-from bnspec.formats.tables.states import MOST_NUMBERS, MOST_VALUES, number_name, state_names, with_states
+from bnspec.formats.tables.states import MOST_NUMBERS, MOST_VALUES, is_marker, number_name, state_names, with_states
 
-_MARKERS = {"*", ".", "..", "null", "<na>", "nat", "n.a.", "n/d", "\\n", "#n/a", "#na", "#value!", "#div/0!", "#null!"}
-_LIKELY_MARKERS = {"-", "--", "\u2013", "\u2014", "??", "missing", "unknown", "unk", "nd", "not known", "don't know"}
+_LIKELY_MARKERS = {"-", "--", "??", "missing", "unknown", "unk", "nd", "not known", "don't know"}
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(
     rf"""( \d{{4}}[-/.]\d\d?[-/.]\d\d? | \d\d?[-/.]\d\d?[-/.]\d{{2,4}}
@@ -80,9 +79,8 @@ def _markers(column: Profile) -> list[str]:
     """The words that stand for unknown values, beyond the default ones."""
     if len(column.values) > MOST_NUMBERS and len(column.words) <= 3 and not column.doubt:
         return list(column.words)
-    markers = _MARKERS | _LIKELY_MARKERS | {"none"} if len(column.values) > MOST_NUMBERS else _MARKERS
-    # Among `**` and `***`, a star is a rating.
-    return [text for text in column.words if fold(text) in markers and text * 2 not in column.words]
+    likely = _LIKELY_MARKERS | {"none"} if len(column.values) > MOST_NUMBERS else ()
+    return [text for text in column.words if is_marker(text, column.words) or fold(text) in likely]
 
 
 def _without_sentinels(column: Profile, proposal: Proposal) -> tuple[Floats, Ints]:
@@ -96,14 +94,14 @@ def _without_sentinels(column: Profile, proposal: Proposal) -> tuple[Floats, Int
             proposal.missing[name] = int(counts[end])
             values, counts = others, counts[rest]
     if len(values) > 2 and values[0] in (-1, -9) and values[1] >= 0 and values[-1] > 1:
-        proposal.suspect = f"{values[0]:g}", "the only negative value"
+        proposal.suspect = f"{values[0]:.7g}", "the only negative value"
     elif (
         len(values) > MOST_NUMBERS
         and values[0] == 0
         and counts[0] > 1
         and values[1] > 4 * np.median(np.diff(values[1:12]))
     ):
-        proposal.suspect = "0", f"{counts[0]:,} zeros, and then nothing below {values[1]:g}"
+        proposal.suspect = "0", f"{counts[0]:,} zeros, and then nothing below {values[1]:.7g}"
     return values, counts
 
 
@@ -117,7 +115,7 @@ def _is_identifier(name: str, values: Floats | None, different: int, cases: int)
 
 def _cut(proposal: Proposal, values: Floats, counts: Ints) -> None:
     cases = int(counts.sum())
-    proposal.note = f"from {values[0]:g} to {values[-1]:g}"
+    proposal.note = f"from {values[0]:.7g} to {values[-1]:.7g}"
     bins = 3 if cases >= 60 else 2
     # Cross-validation finds the cuts again on parts of the rows, so they must stay apart with room to spare.
     margin = min(0.15, max(0.02, 1.5 / cases**0.5))
@@ -127,7 +125,7 @@ def _cut(proposal: Proposal, values: Floats, counts: Ints) -> None:
         proposal.bins = bins
         return
     commonest = int(counts.argmax())
-    proposal.note += f"; {counts[commonest] / cases:.0%} are {values[commonest]:g}, so equal bins would tie"
+    proposal.note += f"; {counts[commonest] / cases:.0%} are {values[commonest]:.7g}, so equal bins would tie"
     if commonest == 0:
         cuts = [values[1], *quantiles(values[1:], counts[1:], 2)]
     else:

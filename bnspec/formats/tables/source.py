@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from bnspec.core.diagnostics import Span
 
@@ -25,7 +25,7 @@ class Source:
     separator: str | None = None
     span: Span | None = None
     """The line of the spec that names the data."""
-    decimal: str | None = None
+    decimal: Literal[".", ","] | None = None
     """`.` or `,`, for a file that does not show whether 1,234 is about one or about a thousand."""
 
     @property

@@ -4,17 +4,26 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
+from functools import lru_cache
 
 from bnspec.core.variable import Variable, fold, number, tidy
 
 MOST_VALUES, MOST_NUMBERS = 64, 12
 """The limits on a column that the spec does not declare."""
+SHEET_ERROR = re.compile(r"#(N/A|NAME\?|(DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC)!)")
+_MARKERS = {"*", ".", "..", "null", "<na>", "nat", "n.a.", "n/d", "\\n", "#na"}
 _PADDED = re.compile(r"0\d+", re.ASCII)
 
 
+def is_marker(text: str, others: Container[str]) -> bool:
+    """Whether some program writes `text` for a missing cell. Beside `**`, a star is a rating."""
+    return bool(fold(text) in _MARKERS or SHEET_ERROR.fullmatch(text)) and text * 2 not in others
+
+
+@lru_cache(maxsize=4096)
 def natural(text: str) -> tuple[list[str | tuple[int, str]], str]:
     """A sort key that puts `x2` before `x10`."""
     parts = re.split(r"([0-9]+)", fold(text))

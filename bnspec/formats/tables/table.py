@@ -8,18 +8,19 @@ from __future__ import annotations
 
 import datetime
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from itertools import accumulate
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
-from bnspec.core.arrays import Bools
+from bnspec.core.arrays import Bools, Codes
 from bnspec.core.diagnostics import Span
 from bnspec.core.distinct import Whole
-from bnspec.formats.tables.numbers import Marks
+from bnspec.formats.tables.numbers import Marks, in_doubt
 
 BATCH_CELLS = 1 << 21
 
@@ -30,6 +31,8 @@ class Column:
     """Arrow strings, some of which no row may use. A null is a cell that is missing whatever the markers are."""
     indices: Whole
     """Each row's place in `values`."""
+    typed: bool = False
+    """The values were numbers, not text, so their decimal mark is a point."""
 
     @staticmethod
     def of(cells: Sequence[str | None]) -> Column:
@@ -40,11 +43,25 @@ class Column:
     def texts(self) -> list[str | None]:
         return list(self.values.to_pylist())
 
-    def keeping(self, rows: Bools) -> Column:
-        return Column(self.values, self.indices[rows])
+    def text(self, row: int) -> str:
+        return self.values[self.indices[row]].as_py() or ""
+
+    def used(self) -> Bools:
+        """Which of the values some row has. Most show in the first rows."""
+        used = np.bincount(self.indices[:500], minlength=len(self.values)) > 0
+        if len(self.values) > 8:
+            used[self.indices] = True
+        else:
+            for i in np.flatnonzero(~used).tolist():
+                used[i] = (self.indices == i).any()
+        return used
+
+    def taking(self, rows: Whole) -> Column:
+        is_identity = len(self.indices) < len(rows) and self.indices.tolist() == list(range(len(self.indices)))
+        return Column(self.values, rows if is_identity else self.indices.take(rows), self.typed)
 
     def cells(self) -> pa.Array:
-        return self.values.take(from_numpy(self.indices))
+        return self.values.cast(pa.string()).take(from_numpy(self.indices))
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +88,15 @@ class Table:
     """How a column writes its numbers."""
     categories: Callable[[int], tuple[Sequence[str | None], bool]] = lambda _: ((), False)
     """The values that a column's type allows, and whether it orders them."""
+    decimal: str | None = None
+    """The decimal mark, if the user has named it."""
+
+
+def recoded(indices: Whole, codes: Codes) -> Codes:
+    """`codes[indices]`. numpy would widen small indices first, which takes longer than the look-up."""
+    if indices.itemsize == codes.itemsize == 1:
+        return np.frombuffer(indices.tobytes().translate(codes.tobytes()[:256].ljust(256)), np.uint8)
+    return codes.take(indices)
 
 
 def to_numpy(array: pa.Array, dtype: DTypeLike) -> NDArray[Any]:
@@ -84,15 +110,30 @@ def from_numpy(values: NDArray[Any], valid: Bools | None = None) -> pa.Array:
 
 
 def _validity(valid: Bools | None) -> pa.Buffer | None:
-    return None if valid is None or valid.all() else pa.py_buffer(np.packbits(valid, bitorder="little"))
+    return None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
 
 
 def strings(texts: Sequence[str | None]) -> pa.Array:
     encoded = [(text or "").encode(errors="replace") for text in texts]
-    valid = np.array([text is not None for text in texts])
-    offsets = np.array([0, *map(len, encoded)]).cumsum(dtype=np.int32)
+    valid = np.array([text is not None for text in texts]) if None in texts else None
+    offsets = np.array([0, *accumulate(map(len, encoded))], np.int32)
     buffers = [_validity(valid), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
     return pa.Array.from_buffers(pa.string(), len(texts), buffers)
+
+
+def mixed_column(cells: Sequence[object]) -> Column:
+    """Cells of any type, None for a gap."""
+    kinds = set(map(type, cells))
+    if kinds <= {str, type(None)}:
+        return Column.of(cast(Sequence[str | None], cells))
+    texts = [None if cell is None else cell_text(cell) for cell in cells]
+    if not any(isinstance(cell, str) and ("." in cell or "," in cell) for cell in cells):
+        return replace(Column.of(texts), typed=True)
+    # A further zero keeps the number 1.234 apart from the text, which may mean a thousand and more.
+    for row, (cell, text) in enumerate(zip(cells, texts, strict=True)):
+        if text and not isinstance(cell, str) and in_doubt(text, Marks.UNKNOWN):
+            texts[row] = f"{text}0"
+    return Column.of(texts)
 
 
 def cell_text(value: object) -> str:

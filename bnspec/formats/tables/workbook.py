@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import zipfile
 from collections.abc import Collection, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 
@@ -13,10 +13,11 @@ import python_calamine as calamine
 from bnspec.core.diagnostics import Span, did_you_mean, error, listing
 from bnspec.core.files import reading
 from bnspec.core.variable import fold
-from bnspec.formats.tables.header import find_header, header_names, without_empty_rows
-from bnspec.formats.tables.numbers import Marks
+from bnspec.formats.tables.header import find_header, header_names
+from bnspec.formats.tables.numbers import SAMPLE_ROWS, Marks, judge
 from bnspec.formats.tables.source import Source
-from bnspec.formats.tables.table import BATCH_CELLS, Batch, Column, Part, Table, cell_text
+from bnspec.formats.tables.strays import without_empty_rows
+from bnspec.formats.tables.table import BATCH_CELLS, Batch, Column, Part, Table, cell_text, mixed_column
 
 MOST_UNPACKED_BYTES = 1 << 31
 
@@ -40,22 +41,37 @@ def open_workbook(path: Path, source: Source, wanted: Collection[str]) -> Table:
     names, name = header_names(head[r]), f"{path}[{sheet.name}]"
 
     def parse(rows: Sequence[Sequence[object]], first_line: int) -> Batch:
-        columns = [[cell_text(cell) for cell in column] for column in zip(*rows, strict=True)]
-
         def place(row: int, c: int) -> Span:
-            cells = [column[row] for column in columns]
+            cells = list(map(_text, rows[row]))
             column = sum(len(cell) + 3 for cell in cells[:c]) + 1
             return Span(name, first_line + row, column, len(cells[c]), " | ".join(cells))
 
-        return without_empty_rows(Batch(len(rows), dict(enumerate(map(Column.of, columns))), place))
+        return without_empty_rows(Batch(len(rows), dict(enumerate(map(_column, zip(*rows, strict=True)))), place))
 
     def parts(_: Sequence[int]) -> Iterator[Part]:
-        rows, line = islice(sheet.iter_rows(), r + 1, None), r + 2
+        every: Iterator[Sequence[object]] = sheet.iter_rows(preserve_errors=True)
+        rows = islice(every, r + 1, None)
+        line = r + 2
         while batch := list(islice(rows, max(1, BATCH_CELLS // 8 // len(names)))):
             yield partial(parse, batch, line)
             line += len(batch)
 
-    return Table(names, Span(name, r + 1, text=" | ".join(names)), parts, lambda _: Marks.PLAIN)
+    @cache
+    def judged() -> list[Marks]:
+        rows = list(islice(sheet.iter_rows(), r + 1, r + 1 + SAMPLE_ROWS))
+        return judge([{cell for cell in column if isinstance(cell, str)} for column in zip(*rows, strict=True)])
+
+    return Table(names, Span(name, r + 1, text=" | ".join(names)), parts, lambda c: judged()[c])
+
+
+def _column(cells: Sequence[object]) -> Column:
+    if calamine.CellError in set(map(type, cells)):
+        cells = [_text(cell) if isinstance(cell, calamine.CellError) else cell for cell in cells]
+    return mixed_column(cells)
+
+
+def _text(cell: object) -> str:
+    return cell.value if isinstance(cell, calamine.CellError) else cell_text(cell)
 
 
 def _head(sheet: calamine.CalamineSheet) -> list[list[str]]:
