@@ -17,10 +17,12 @@ if TYPE_CHECKING:
 def write_outputs(outcome: Outcome, record: RunFile, folder: Path) -> list[Path]:
     from bnspec.formats.networks import model_json
     from bnspec.pipeline import run_file
+    from bnspec.report.page import report_page
 
     files = {
         folder / "model.json": model_json.dumps(outcome.build.model).encode(),
         folder / "run.json": run_file.dumps(record),
+        folder / "report.html": report_page(outcome, record).encode(),
     }
     for path in files:
         keep_apart(path, outcome.plan.inputs)

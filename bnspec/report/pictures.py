@@ -72,7 +72,9 @@ def _png(drawing: Drawing) -> tuple[bytes, list[Diagnostic]]:
     from resvg_py import svg_to_bytes
 
     # Where it finds no font, the renderer leaves all text out without a word.
-    probe = f'<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"><text y="9" font-family="{FONTS}">%s</text></svg>'
+    probe = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 9 9"><text y="9" font-family="{FONTS}">%s</text></svg>'
+    )
     if svg_to_bytes(probe % "A") == svg_to_bytes(probe % ""):
         hint = "write `.svg`, or install the DejaVu, Liberation or Noto fonts"
         raise error("no-font", "this machine has no font to draw names with", hint=hint)

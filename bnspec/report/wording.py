@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import re
+from collections.abc import Iterable
 
 _UNWRITABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
@@ -25,3 +27,29 @@ def percent(share: float, decimals: int = 0) -> str:
 def amount(cases: float) -> str:
     """A count of cases, which is fractional when some were shared out over missing cells."""
     return f"{cases:,.1f}".removesuffix(".0") if cases < 100 else f"{cases:,.0f}"
+
+
+def interval(low: float, high: float, decimals: int = 0) -> str:
+    first, last = percent(low, decimals), percent(high, decimals)
+    return first if first == last else f"{first.removesuffix('%')}\N{EN DASH}{last}"
+
+
+def figure(value: float | None, decimals: int = 3) -> str:
+    return "\N{EN DASH}" if value is None else f"{value:,.{decimals}f}".replace("-", "\N{MINUS SIGN}")
+
+
+def case(given: Iterable[tuple[str, str]]) -> str:
+    """Variables with their states, as in "Tumour is yes and Calcium is raised"."""
+    *others, last = [f"{name} is {state}" for name, state in given] or [""]
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def evidence(log_factor: float | None) -> str:
+    """What the data say of a belief, from their log Bayes factor for it."""
+    if log_factor is None:
+        return "the spec's rules decide it"
+    side, size = "for" if log_factor > 0 else "against", abs(log_factor)
+    if size < 1:
+        return "the data say little either way"
+    odds = "over a million" if size > math.log(1e6) else f"about {float(f'{math.exp(size):.1g}'):,.0f}"
+    return f"the data are {'strongly ' * (size >= 3)}{side} it, {odds} to 1"

@@ -1,0 +1,111 @@
+"""report.html, and its short form for a notebook. The words are in templates/."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import jinja2
+
+from bnspec.core.graph import Edge, reverse
+from bnspec.pipeline.origins import EdgeOrigin, edge_origins
+from bnspec.pipeline.prevalence import Prevalence, prevalence
+from bnspec.pipeline.review import review
+from bnspec.report import wording
+from bnspec.report.drawing import BLUE, INK, OCHRE, PLAIN, Arrow, Card, Drawing, Pen, draw
+from bnspec.report.pictures import MOST_WITH_BARS
+from bnspec.report.summary import counted
+
+if TYPE_CHECKING:
+    from bnspec.pipeline.run import Outcome
+    from bnspec.pipeline.run_file import RunFile
+
+_TEMPLATES = Path(__file__).with_name("templates")
+_PENS = {
+    "expert": Pen("From the expert", OCHRE, "6 3"),
+    "data": Pen("From the data", BLUE),
+    "both": Pen("From the expert, and backed by the data", INK, double=True),
+}
+
+
+def report_page(outcome: Outcome, record: RunFile) -> str:
+    model, found = outcome.build.model, review(outcome)
+    style, script = ((_TEMPLATES / name).read_text("utf-8") for name in ("report.css", "report.js"))
+    verdicts: dict[str, list[object]] = {}
+    for verdict in record.fit.constraints:
+        verdicts.setdefault(verdict.variable, []).append(verdict)
+    return _render(
+        "report.html",
+        run=record,
+        plan=outcome.plan,
+        model=model,
+        review=found,
+        children=reverse(model.graph),
+        verdicts=verdicts,
+        explained=[
+            dict.fromkeys(s for p in parents for s in found.origins[p, v].statements if s.why or s.source)
+            for v, parents in enumerate(model.graph)
+        ],
+        zip=zip,
+        written=outcome.build.knowledge.tables,
+        drawing=_drawing(outcome, found.prevalence, found.origins, linked=True),
+        bars=len(model.variables) <= MOST_WITH_BARS,
+        style=style,
+        script=script,
+        policy=f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
+        "base-uri 'none'; form-action 'none'",
+    )
+
+
+def notebook_page(outcome: Outcome) -> str:
+    """A fragment with no script and no style sheet, which a notebook would let act on its own page."""
+    plan, build = outcome.plan, outcome.build
+    drawing = _drawing(outcome, prevalence(build.model, plan.seed), edge_origins(plan, build), linked=False)
+    return _render("notebook.html", outcome=outcome, model=build.model, drawing=drawing)
+
+
+def _drawing(outcome: Outcome, shares: Prevalence, origins: Mapping[Edge, EdgeOrigin], *, linked: bool) -> Drawing:
+    model = outcome.build.model
+    bars = len(model.variables) <= MOST_WITH_BARS
+    cards = [
+        Card(variable, shares.marginals[v] if bars else None, link=f"#v{v}" * linked)
+        for v, variable in enumerate(model.variables)
+    ]
+    arrows = {
+        edge: Arrow(_PENS[origin.source] if outcome.plan.steps else PLAIN, edge in model.open_edges, origin.strength)
+        for edge, origin in origins.items()
+    }
+    return draw(model.name, cards, arrows)
+
+
+def _digest(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+
+def _render(template: str, **values: object) -> str:
+    return wording.writable(_environment().get_template(template).render(values))
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "counted": counted,
+        "percent": wording.percent,
+        "amount": wording.amount,
+        "figure": wording.figure,
+        "interval": wording.interval,
+        "case": wording.case,
+        "evidence": wording.evidence,
+    }
+    return environment
