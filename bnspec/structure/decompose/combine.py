@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bnspec.core.graph import Edge
+from bnspec.core.graph import Edge, from_edges
+from bnspec.structure.equivalence import PartialGraph
 from bnspec.structure.decompose.draft import Draft
 from bnspec.structure.decompose.swarm import Bits, fittest
 
@@ -27,8 +28,9 @@ def unite(left: Draft, right: Draft) -> tuple[Draft, list[Edge]]:
 
 def by_score(left: Draft, right: Draft, rng: np.random.Generator) -> Draft:
     """Orients the disputed edges for the best score."""
-    agreed, disputed = unite(left, right)
     shared = left.parents.keys() & right.parents.keys()
+    left, right = _outwards(left, shared), _outwards(right, shared)
+    agreed, disputed = unite(left, right)
     luck = dict(zip(agreed.parents, rng.random(len(agreed.parents)).tolist(), strict=True))
 
     def oriented(flips: Bits) -> Draft:
@@ -49,6 +51,20 @@ def by_score(left: Draft, right: Draft, rng: np.random.Generator) -> Draft:
     if len(disputed) > _MOST_ENUMERATED:
         return oriented(fittest(fitness, len(disputed), rng))
     return oriented(max(itertools.product((False, True), repeat=len(disputed)), key=fitness))
+
+
+def _outwards(side: Draft, separator: set[int]) -> Draft:
+    """The equivalent graph whose edges leave the separator wherever the side's data leave their direction open.
+
+    Any other choice could give a shared node a parent on each side by mere chance: a v-structure that no side has seen.
+    """
+    edges = sorted(side.edges)
+    partial = PartialGraph(from_edges(len(side.rules.allowed), edges))
+    settled = [edge for edge in edges if not side.reversible(edge)]
+    leaving = [(a, b) for edge in edges for a, b in (edge, edge[::-1]) if a in separator and b not in separator]
+    for edge in [*settled, *leaving, *edges]:
+        partial.direct(*edge)
+    return Draft.of(side.parents, ((p, v) for v in side.parents for p in partial.parents[v]), side.scorer, side.rules)
 
 
 def _break(draft: Draft, cycle: Sequence[Edge]) -> None:

@@ -16,7 +16,7 @@ def by_score(rivals: Sequence[Offer]) -> list[Offer]:
 
 
 def _compare(a: Offer, b: Offer) -> int:
-    return (excess(a, b) > 0) - (excess(a, b) < 0)
+    return int(excess(a, b) > 0) - int(excess(a, b) < 0)
 
 
 def contested(rivals: Sequence[Offer]) -> bool:
