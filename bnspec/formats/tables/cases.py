@@ -191,6 +191,10 @@ class _Reader:
         kept = {v: variable for v, variable in enumerate(variables) if variable.states}
         if not kept:
             raise error("no-variables", "the data have no column to make a variable of", *self.source.spans)
+        undeclared = [g.variable for g in gatherers.values() if isinstance(g, Discovered) and not g.declared]
+        if len(undeclared) > 2 and all(variable.name in variable.states for variable in undeclared):
+            message = "each column's name is also one of its values, so the first row looks like a case"
+            raise error("no-header", message, *self.source.spans, hint="add a row of names above it")
         columns = (
             gatherers[v].codes() if v in gatherers else np.full(self.rows, kept[v].size, np.uint16) for v in kept
         )

@@ -60,9 +60,9 @@ def _profiled(source: Source) -> tuple[Source, int, list[Profile]]:
     except BnspecError as failure:
         if failure.diagnostics[0].code != "which-sheet":
             raise
-    from bnspec.formats.tables.workbook import largest_sheet
+    from bnspec.formats.tables.sheets import largest_sheet
 
-    return _profiled(replace(source, sheet=largest_sheet(source.paths[0])))
+    return _profiled(replace(source, sheet=largest_sheet(source.paths[0], source)))
 
 
 def _relative(data_path: Path, spec_path: Path) -> str:
@@ -109,7 +109,7 @@ def _declaration(proposal: Proposal, shared: dict[str, int]) -> Iterator[str]:
         keys.append(_noted(f"bins: {proposal.bins}", proposal.note, 4))
     elif proposal.cuts:
         keys.append(_noted(f"cuts: {_listed(number_name(repr(cut)) for cut in proposal.cuts)}", proposal.note, 4))
-    elif len(proposal.states) == 1:
+    elif len(proposal.states) == 1 and "," in proposal.states[0]:  # a list of it would look like a slip
         keys.append(_noted(f"states: {{{scalar(proposal.states[0])}: []}}", "the only value in the data", 4))
     elif proposal.ordered and not (keys or own or proposal.suspect):
         yield f"  {scalar(name)}: {_listed(proposal.states)}"

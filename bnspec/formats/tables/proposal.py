@@ -16,6 +16,7 @@ from bnspec.formats.tables.scales import plain_order
 from bnspec.formats.tables.states import MOST_NUMBERS, MOST_VALUES, is_marker, number_name, state_names, with_states
 
 _LIKELY_MARKERS = {"-", "--", "??", "missing", "unknown", "unk", "nd", "not known", "don't know"}
+_LONGEST_STATE = 150
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(
     rf"""( \d{{4}}[-/.]\d\d?[-/.]\d\d? | \d\d?[-/.]\d\d?[-/.]\d{{2,4}}
@@ -136,6 +137,9 @@ def _cut(proposal: Proposal, values: Floats, counts: Ints) -> None:
 def _name_states(proposal: Proposal, names: set[str]) -> None:
     if len(names) > MOST_VALUES:
         proposal.ignored = f"more than {MOST_VALUES} different values"
+        return
+    if max(map(len, names)) > _LONGEST_STATE:
+        proposal.ignored = "free text"
         return
     found = with_states(Variable(proposal.name, ()), names)
     order = list(found.states) if found.ordered else plain_order(found.states)

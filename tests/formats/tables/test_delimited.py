@@ -67,8 +67,8 @@ def test_headers_match_in_another_case_unless_both_cases_are_variables(saved):
 
 
 def test_a_named_encoding_and_separator(saved):
-    source = saved("Имя:B\nМинди:x\n".encode("cp1251"), encoding="cp1251", separator=":")
-    assert tally(source) == {("x", "Минди"): 1}
+    source = saved("Имя:B\nлифт:x\n".encode("cp1251"), encoding="cp1251", separator=":")
+    assert tally(source) == {("x", "лифт"): 1}
 
 
 def test_an_unknown_value_is_shown_at_its_true_line_with_the_nearest_state(saved):

@@ -6,9 +6,11 @@ from dataclasses import replace
 from decimal import Decimal
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pytest
+import xlsxwriter
 
 from bnspec.core.variable import Variable
 from bnspec.formats.tables.cases import read_cases, read_rows
@@ -95,6 +97,24 @@ def test_a_sheet_s_text_is_read_by_its_own_marks_and_its_numbers_as_they_are(tmp
 
 def test_a_sheet_s_error_is_no_gap(tmp_path):
     assert places(faults(workbook(tmp_path / "data.xlsx", Data=[["X"], [1], ["#DIV/0!"]]))) == [("unknown-value", 3)]
+
+
+def test_a_merged_cell_holds_for_each_of_its_rows(tmp_path):
+    source = workbook(
+        tmp_path / "data.xlsx", Data=[[], [None, "A", "B"], [None, "x", 1], [None, None, 2], [None, None, 3]]
+    )
+    book = openpyxl.load_workbook(source.paths[0])
+    book.active.merge_cells("B3:B4")
+    book.save(source.paths[0])
+    assert tally(source) == {("x", "1"): 1, ("x", "2"): 1, (None, "3"): 1}
+
+
+def test_a_cell_in_the_far_corner_is_refused_before_the_sheet_is_loaded(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "data.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["A", "x"])
+        sheet.write("XFD20000", "stray")
+    assert faults(Source((tmp_path / "data.xlsx",)))[0].code == "too-large"
 
 
 def test_the_sheet_is_not_guessed(tmp_path):

@@ -43,8 +43,8 @@ def test_what_is_written_reads_back_as_the_same_states(tmp_path, suffix):
 def test_pandas_reads_the_same_text_and_numbers(tmp_path):
     shares = np.random.default_rng(0).random(len(STATES)) ** 40
     write_rows(tmp_path / "a.csv", [pa.record_batch({"State": STATES, "p": shares})])
-    frame = pd.read_csv(tmp_path / "a.csv", dtype={"State": str}, keep_default_na=False, float_precision="round_trip")
-    assert (tuple(frame["State"]), frame["p"].tolist()) == (STATES, shares.tolist())
+    frame = pd.read_csv(tmp_path / "a.csv", dtype=str, keep_default_na=False)
+    assert (tuple(frame["State"]), list(map(float, frame["p"]))) == (STATES, shares.tolist())
 
 
 def test_text_in_a_workbook_is_never_a_formula(tmp_path):

@@ -1,0 +1,113 @@
+"""Opens a workbook, and chooses the sheet that holds the data."""
+
+from __future__ import annotations
+
+import re
+import zipfile
+import zlib
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import IO
+
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from bnspec.core.diagnostics import did_you_mean, error, listing
+from bnspec.core.files import reading
+from bnspec.core.variable import fold
+from bnspec.formats.tables.header import find_header
+from bnspec.formats.tables.source import Source
+from bnspec.formats.tables.table import cell_text
+
+MOST_UNPACKED_BYTES = 1 << 31
+MOST_CELLS = 50_000_000
+_REFERENCE = re.compile(rb"""r=["']([A-Za-z]{0,12})(\d{1,15})""")
+
+
+@contextmanager
+def open_book(path: Path, source: Source) -> Iterator[CalamineWorkbook]:
+    with reading(path, *source.spans):
+        try:
+            if zipfile.is_zipfile(path):
+                _check_size(path, source)
+            with CalamineWorkbook.from_path(path) as book:
+                yield book
+        except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError, ValueError) as failure:
+            raise OSError(f"it is not a sound workbook ({failure})") from None
+
+
+def _check_size(path: Path, source: Source) -> None:
+    """calamine holds every cell of the rectangle that a sheet uses, and ends the process if it cannot."""
+    with zipfile.ZipFile(path) as archive:
+        entries = archive.infolist()
+        if not any(entry.filename.lower().endswith("workbook.xml") for entry in entries):
+            raise error("unknown-format", f"`{path}` is no xlsx workbook", *source.spans, hint="save it as xlsx or CSV")
+        too_large = sum(entry.file_size for entry in entries) > MOST_UNPACKED_BYTES
+        if too_large or any(_cells(archive.open(entry)) > MOST_CELLS for entry in entries):
+            raise error(
+                "too-large",
+                f"`{path}` has a sheet of more than {MOST_CELLS:,} cells, or unpacks to more than 2 GiB",
+                *source.spans,
+                hint="delete any stray cell far from the table, or save it as CSV",
+            )
+
+
+def _cells(xml: IO[bytes]) -> int:
+    """The area from A1 to the furthest row and column that are named."""
+    height, columns, tail = 0, set(), b""
+    with xml:
+        while chunk := xml.read(1 << 20):
+            if references := _REFERENCE.findall(tail + chunk):
+                letters, rows = map(set, zip(*references, strict=True))
+                height, columns = max(height, *map(int, rows)), columns | letters
+            tail = chunk[-32:]
+    widths = (sum((letter & 31) * 26**place for place, letter in enumerate(name[::-1])) for name in columns)
+    return height * int(max(widths, default=0))
+
+
+def first_rows(sheet: CalamineSheet) -> list[list[str]]:
+    return [list(map(cell_text, row)) for row in islice(sheet.iter_rows(), 200)] if sheet.height else []
+
+
+def choose_sheet(book: CalamineWorkbook, path: Path, source: Source, wanted: Collection[str]) -> CalamineSheet:
+    """The sheet that is named, or the only one that can hold the data."""
+    if source.sheet is not None:
+        for name in book.sheet_names:
+            if fold(name) == fold(source.sheet):
+                return book.get_sheet_by_name(name, load_merged_cells=True)
+        hint = did_you_mean(source.sheet, book.sheet_names) or f"choose from {listing(book.sheet_names)}"
+        raise error("unknown-sheet", f"`{path}` has no sheet `{source.sheet}`", *source.spans, hint=hint)
+    best: CalamineSheet | None = None
+    merits = {}
+    for sheet in _visible(book):
+        merits[sheet.name] = _merit(sheet, wanted)
+        if best is None or merits[sheet.name] > merits[best.name]:
+            best = sheet
+    if best is None:
+        raise error("no-rows", f"`{path}` has no visible sheet", *source.spans)
+    rivals = [name for name, merit in merits.items() if merit == merits[best.name] and any(merit)]
+    if len(rivals) > 1:
+        message = f"`{path}` has several sheets that may hold the data: {listing(rivals)}"
+        raise error("which-sheet", message, *source.spans, hint="name one under `data.sheet`")
+    return best
+
+
+def largest_sheet(path: Path, source: Source) -> str:
+    with open_book(path, source) as book:
+        return max(_visible(book), key=lambda sheet: sheet.height * sheet.width).name
+
+
+def _merit(sheet: CalamineSheet, wanted: Collection[str]) -> tuple[int, bool, bool]:
+    """How many wanted columns a sheet has, whether it is more than a column of notes, and whether it has rows."""
+    head = first_rows(sheet)
+    r = find_header(head, wanted)
+    if r is None or r + 1 == len(head):
+        return 0, False, False
+    return len({*map(fold, wanted)} & {*map(fold, head[r])}), sheet.width > 1, True
+
+
+def _visible(book: CalamineWorkbook) -> Iterator[CalamineSheet]:
+    for about in book.sheets_metadata:
+        if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible:
+            yield book.get_sheet_by_name(about.name, load_merged_cells=True)
