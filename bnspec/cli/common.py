@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from bnspec.core.diagnostics import Diagnostic
     from bnspec.core.workers import Workers
 
-FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+FAILED, BAD_INPUT = 1, 2
 FILE = click.Path(path_type=Path, readable=False)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 jobs_option = click.option("--jobs", type=click.IntRange(1, 1024), metavar="N", help="Threads. Default: every core.")
@@ -62,14 +62,15 @@ def guarded(command: Callable[..., int | None]) -> Callable[..., None]:
                 status = command(**options)
             except MemoryError:
                 raise error("out-of-memory", "there is not enough memory for this") from None
+            except BrokenPipeError:
+                raise
+            except OSError as failure:
+                raise error("cannot-write", f"the system refused: {failure}") from None
         except BnspecError as failure:
             complain(failure.diagnostics)
             if options.get("as_json"):
                 say_json({"ok": False, "diagnostics": failure.diagnostics})
             status = BAD_INPUT
-        except KeyboardInterrupt:
-            say("interrupted", err=True)
-            status = INTERRUPTED
         raise SystemExit(status or 0)
 
     return wrapper

@@ -7,6 +7,7 @@ import gc
 import click
 
 from bnspec.cli import check, compare, convert, diff, init, predict, query, run, sample, schema, validate
+from bnspec.cli.process import run_stoppably
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -28,6 +29,6 @@ def main() -> None:
     # Imports and large specs make many objects and few cycles. Collecting at the usual pace slows a short run.
     gc.set_threshold(500_000)
     try:
-        bnspec(prog_name="bnspec")
+        run_stoppably(lambda: bnspec(prog_name="bnspec"))
     finally:
         gc.freeze()

@@ -14,6 +14,8 @@ import charset_normalizer
 
 from bnspec.core.diagnostics import Span, error
 
+_drafts: set[Path] = set()
+
 
 @contextmanager
 def reading(path: Path, *spans: Span) -> Iterator[None]:
@@ -47,6 +49,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file to write, which takes the place of `path` only if the block ends well."""
     target = path.resolve()
     draft = target.with_name(f".{secrets.token_hex(6)}.bnspec.tmp")
+    _drafts.add(draft)
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         if target.exists() and not target.is_file():
@@ -61,6 +64,14 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     except OSError as failure:
         raise error("cannot-write", f"cannot write `{path}`: {failure.strerror or failure}") from None
     finally:
+        with suppress(OSError):
+            draft.unlink()
+        _drafts.remove(draft)
+
+
+def discard_drafts() -> None:
+    """For a process that is about to end in the middle of writing."""
+    for draft in _drafts.copy():
         with suppress(OSError):
             draft.unlink()
 

@@ -46,7 +46,7 @@ class Cluster(Workers):
             with self.progress(label, len(futures)) as advance:
                 while left:
                     try:
-                        distributed.wait(left, timeout=1, return_when="FIRST_COMPLETED")
+                        left[0].exception(timeout=1)
                     except TimeoutError:
                         staffed = time.monotonic() if self.client.nthreads() else staffed
                         if time.monotonic() - staffed > WORKER_SECONDS:
@@ -58,7 +58,7 @@ class Cluster(Workers):
             raise _failure("a task keeps killing its worker, which may be short of memory") from None
         except ImportError as failure:
             raise _failure(f"the workers cannot run bnspec: {failure}") from None
-        except (OSError, CancelledError, distributed.client.FuturesCancelledError):
+        except (OSError, CancelledError):
             raise _failure("the connection to the scheduler was lost") from None
         for outcome in outcomes:
             if isinstance(outcome, BnspecError):

@@ -26,7 +26,7 @@ def counted(count: int, noun: str) -> str:
 
 def summary(run: RunFile, written: Sequence[Path]) -> str:
     sizes = counted(len(run.fit.tables), "variable"), counted(len(run.edges), "edge"), counted(run.cases, "case")
-    steps = [(step.step, _step(step), f"{step.seconds:.2f} s") for step in run.steps]
+    steps: list[tuple[str, str, str]] = [(step.step, _step(step), f"{step.seconds:.2f} s") for step in run.steps]
     steps.append(("fit", _fit(run.fit), f"{run.fit.seconds:.2f} s"))
     parts = [f"{run.name}: {', '.join(sizes)}\n{textwrap.indent(columns((), steps), '  ')}"]
     if run.steps and run.edges:

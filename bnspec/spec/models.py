@@ -18,6 +18,7 @@ def _shape(value: Any) -> str:
 States = Annotated[
     Annotated[list[Name], Tag("<list>")] | Annotated[dict[Name, Many[Name]], Tag("<mapping>")], Discriminator(_shape)
 ]
+Tier = Annotated[Many[Name], WithJsonSchema({"type": ["array", "string"]})]
 Distribution = dict[Name, Probability]
 
 
@@ -102,7 +103,7 @@ class StructureSpec(Section):
     """Edges that the model must have."""
     forbidden: Many[EdgeItem] = []
     """Edges that it must not have. `*` is every other variable."""
-    tiers: list[Many[Name]] = []
+    tiers: list[Tier] = []
     """Groups of variables in causal order: no edge runs to an earlier tier. A tier `...` holds all the rest."""
     max_parents: Annotated[int, Field(ge=0, le=10_000)] | None = None
     """The most parents that a variable may have."""
