@@ -34,7 +34,7 @@ def whole(argument: str, value: object, least: int = -(2**63), most: int = 2**64
 
 
 def variable(names: Names, name: object) -> int:
-    if not isinstance(name, str | Integral):
+    if not isinstance(name, (str, Integral)):
         raise error("bad-argument", f"expected the name of a variable, not {name!r:.60}")
     return names.variable(str(name))
 
@@ -60,7 +60,7 @@ def query(names: Names, targets: tuple[int, ...], given: object, do: object) -> 
 
 
 def _several(some: object) -> Iterable[object]:
-    is_one = isinstance(some, str | bytes | Mapping) or not isinstance(some, Iterable) or getattr(some, "ndim", 1) != 1
+    is_one = isinstance(some, (str, bytes, Mapping)) or not isinstance(some, Iterable) or getattr(some, "ndim", 1) != 1
     return [some] if is_one else some  # type: ignore[return-value]
 
 
@@ -81,6 +81,8 @@ def _events(names: Names, argument: str, states: object) -> Events:
 
 def state(names: Names, v: int, value: object) -> int:
     """A value names a state as a cell would. It is never a position."""
+    if isinstance(value, str):
+        return names.state(v, value)
     own = names.variables[v]
     if isinstance(value, bool | np.bool_) and own.size == 2 and (yes := affirmative(own.states)) is not None:
         return yes if value else 1 - yes

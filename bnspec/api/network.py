@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -114,6 +115,7 @@ class Network:
         """The target's posterior in each row, from the row's other cells or those of them that are `given`.
 
         A row whose evidence is impossible is all zeros, and its label is in the result's `attrs["impossible"]`.
+        The variables that have no column are in `attrs["absent"]`.
         """
         from bnspec.formats.tables.source import Source
         from bnspec.pipeline.predictions import Predictor
@@ -127,6 +129,7 @@ class Network:
         values = np.concatenate([np.empty((0, names.variables[v].size)), *parts])
         result = pd.DataFrame(values, frame.index, self._index([v]), copy=False)
         result.attrs["impossible"] = frame.index[np.flatnonzero(~values.any(axis=1))].tolist()
+        result.attrs["absent"] = list(predictor.absent)
         return result
 
     def sample(self, rows: int, seed: int = 0) -> pd.DataFrame:
@@ -136,7 +139,7 @@ class Network:
         codes = sample(self._model, arguments.whole("rows", rows, 0), arguments.whole("seed", seed))
         columns = {
             variable.name: pd.Categorical.from_codes(
-                column, pd.Index(variable.states), variable.ordered, validate=False
+                column, dtype=_dtype(variable.states, variable.ordered), validate=False
             )
             for variable, column in zip(self._model.variables, codes, strict=True)
         }
@@ -173,6 +176,12 @@ class Network:
         if (v := variables[0]) not in self._levels:
             self._levels[v] = pd.Index(self._model.variables[v].states, name=self._model.variables[v].name)
         return self._levels[v].view()
+
+
+@lru_cache(4096)
+def _dtype(states: tuple[str, ...], ordered: bool) -> pd.CategoricalDtype:
+    """Making one costs more than drawing a thousand cells."""
+    return pd.CategoricalDtype(list(states), ordered)
 
 
 def _frame(kind: type[VariableEffect | CellEffect], records: Iterable[object]) -> pd.DataFrame:

@@ -28,7 +28,7 @@ def holds(comparison: Comparison[Quantity], values: Mapping[Quantity, float]) ->
     for operator, ((left, left_size), (right, right_size)) in zip(comparison.operators, pairwise(sides), strict=True):
         gap, noise = left - right, share * (left_size + right_size)
         if math.isnan(gap):
-            raise error("no-value", "an infinite log loss leaves this comparison without a value")
+            raise error("cannot-run", "an infinite log loss leaves this comparison without a value")
         equal = abs(gap) <= comparison.tolerance + noise
         outcomes = {"=": equal, "<=": gap <= noise, ">=": gap >= -noise, "<": gap < -noise, ">": gap > noise}
         verdicts.append(outcomes[operator])

@@ -103,7 +103,7 @@ class _Judge:
 
     def cases(self) -> Cases | Shards:
         if self.plan.sample is None:
-            raise error("no-value", "this check needs data, and the spec has none")
+            raise error("cannot-run", "this check needs data, and the spec has none")
         return self.plan.sample.cases
 
     def metric(self, metric: Metric) -> float:
@@ -115,14 +115,14 @@ class _Judge:
         names = held_out.named(self.plan, held_out.task_of(metric))
         record = next(own for own in self.tried.predictions if (own.target, own.given) == names)
         if not record.cases:
-            raise error("no-value", f"no held-out case has a value for `{record.target}`")
+            raise error("cannot-run", f"no held-out case has a value for `{record.target}`")
         if record.impossible:
             message = f"the model rules out the evidence of {record.impossible} of the {record.cases} held-out cases"
-            raise error("no-value", message, hint="fit with a prior, or give the zeros a small probability")
+            raise error("cannot-run", message, hint="fit with a prior, or give the zeros a small probability")
         value: float | None = getattr(record, metric.name)
         if value is None and metric.name == "auc":
             message = f"`auc` needs cases with different states of `{record.target}` that are held out together"
-            raise error("no-value", message, hint="hold out more cases, or lower `folds`")
+            raise error("cannot-run", message, hint="hold out more cases, or lower `folds`")
         return math.inf if value is None else value
 
 
@@ -141,7 +141,7 @@ def _influence(model: Model, claim: Influence) -> Finding:
     joint = posterior(model, [claim.cause, claim.effect], dict(claim.when))
     possible = np.flatnonzero(joint.any(axis=1))
     if len(possible) < 2 or effect.size < 2:
-        raise error("no-value", f"`{cause.name if len(possible) < 2 else effect.name}` can take only one state here")
+        raise error("cannot-run", f"`{cause.name if len(possible) < 2 else effect.name}` can take only one state here")
     rows = joint[possible] / joint[possible].sum(axis=1, keepdims=True)
     tails, heads = rows[:, :0:-1].cumsum(axis=1)[:, ::-1], rows[:, :-1].cumsum(axis=1)
     # The smaller of a probability and its complement has the finer rounding.

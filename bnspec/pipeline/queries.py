@@ -95,8 +95,8 @@ def _sampled(model: Model, query: Probability, samples: int, seed: int) -> dict[
     from bnspec.inference.approximate import estimate
 
     values, errors = estimate(model, [v for v, _ in query.events], dict(query.given), dict(query.do), samples, seed)
-    # The cells' estimates pull against each other, so leaving out their covariances errs on the safe side.
-    return {"probability": _summed(values, query), "error": np.sqrt(_summed(errors**2, query))}
+    # For an event of several cells, the sum of their errors is a bound whatever their covariances.
+    return {"probability": _summed(values, query), "error": _summed(errors, query)}
 
 
 def _drawn(model: Model, query: Probability, fit: Fit | None, seed: int) -> list[Floats]:

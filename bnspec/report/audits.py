@@ -51,7 +51,7 @@ def _junit(audits: Sequence[Audit]) -> str:
     for audit in audits:
         suite = ET.SubElement(root, "testsuite", name=str(audit.spec), time=f"{audit.seconds:.3f}")
         errors = audit.errors
-        _case(suite, "the spec builds", 0, "error" if errors else None, "\n\n".join(map(str, errors)))
+        _case(suite, "no bad input", 0, "error" if errors else None, "\n\n".join(map(str, errors)))
         for check in audit.checks:
             origin = check.origin
             _case(suite, origin.text, origin.span.line, _TAGS.get(check.status), f"{check.message}\n--> {origin.span}")

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 
 _FIGURE = re.compile(r"([+-]?\d[\d,.]*(e[+-]\d+)?%?|inf|-)?")
-_WIDEST = 60
+_WIDEST = 100
 
 
 def columns(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
