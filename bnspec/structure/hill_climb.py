@@ -7,7 +7,7 @@ import numpy as np
 from bnspec.core.arrays import Bools, Ints
 from bnspec.core.graph import Graph, topological_order
 from bnspec.core.workers import SERIAL, Workers
-from bnspec.structure.problem import Problem
+from bnspec.structure.problem import Problem, links
 from bnspec.structure.scorer import family_rows
 from bnspec.structure.scores import IMPOSSIBLE
 
@@ -15,9 +15,7 @@ from bnspec.structure.scores import IMPOSSIBLE
 def hill_climb(problem: Problem, start: Graph, workers: Workers = SERIAL) -> Graph:
     """Takes the best step until none improves the score. A tie goes to the earliest child, then parent."""
     graph, size = list(start), len(start)
-    linked = np.zeros((size, size), bool)
-    for child, parents in enumerate(graph):
-        linked[child, list(parents)] = True
+    linked = links(start)
     gains = _gains(problem, graph, linked, list(range(size)), workers)
     above = _ancestry(start)
     while True:

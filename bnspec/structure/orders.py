@@ -10,11 +10,12 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from bnspec.core.arrays import Bools, Ints
-from bnspec.core.jit import inlined, kernel, routine
+from bnspec.core.jit import kernel, routine
+from bnspec.structure.references import compact, reference
 from bnspec.structure.scores import IMPOSSIBLE, Scoring, family_score, toggle
 
 # The entries of Chain.state.
-RANDOM, ROUNDS, WAITING, SHAKES, SCORE, KEPT = range(6)
+RANDOM, ROUNDS, WAITING, _SHAKES, _SHAKEN, _GAIN = range(6)
 
 
 class Space(NamedTuple):
@@ -22,11 +23,14 @@ class Space(NamedTuple):
 
     prior: Ints
     required: Bools
-    candidate: Bools
+    allowed: Bools
+    near: Bools
+    """The pairs that may be linked. It is symmetric, and holds every edge of the start."""
     candidates: Ints
-    """The candidates of v are `candidates[starts[v] : starts[v + 1]]`."""
+    """The nodes near v are `candidates[starts[v] : starts[v + 1]]`."""
     starts: Ints
     max_parents: int
+    tune: Ints
 
 
 class Chain(NamedTuple):
@@ -48,7 +52,7 @@ class Chain(NamedTuple):
 NOW, BEST, _PASSED, _MOVER = range(4)
 
 
-@inlined
+@routine
 def _random(state: Ints, below: int) -> int:
     state[RANDOM] = state[RANDOM] * 6364136223846793005 + 1442695040888963407
     return (((state[RANDOM] >> 33) & 0x7FFFFFFF) * below) >> 31  # type: ignore[no-any-return]
@@ -56,6 +60,7 @@ def _random(state: Ints, below: int) -> int:
 
 @routine
 def _copy(source: Ints, target: Ints) -> None:
+    compact()
     for i in range(source[0] + 2):
         target[i] = source[i]
     target[-1] = source[-1]
@@ -63,6 +68,7 @@ def _copy(source: Ints, target: Ints) -> None:
 
 @routine
 def _has(family: Ints, v: int) -> bool:
+    compact()
     found = False
     for i in range(2, family[0] + 2):
         found |= family[i] == v
@@ -71,6 +77,7 @@ def _has(family: Ints, v: int) -> bool:
 
 @routine
 def _value(scoring: Scoring, space: Space, family: Ints) -> int:
+    compact()
     if family[0] > space.max_parents:
         return IMPOSSIBLE
     scoring.tally.work[0] += 100
@@ -82,13 +89,14 @@ def _value(scoring: Scoring, space: Space, family: Ints) -> int:
 
 @routine
 def _improve(scoring: Scoring, space: Space, place: Ints, family: Ints, offered: int) -> None:
-    """Adds and drops parents while that gains. If a node is `offered`, the first step must take it, or there is none."""
+    """Adds and drops parents while that gains. With a node `offered`, the first step has to take it."""
+    compact()
     child = family[1]
     while True:
         best, add, drop = family[-1], -1, -1
         for i in range(space.starts[child], space.starts[child + 1] if offered < 0 else space.starts[child] + 1):
             v = space.candidates[i] if offered < 0 else offered
-            if place[v] < place[child] and not _has(family, v):
+            if place[v] < place[child] and space.allowed[child, v] and not _has(family, v):
                 family[0] += 1
                 family[family[0] + 1] = v
                 value = _value(scoring, space, family)
@@ -98,7 +106,7 @@ def _improve(scoring: Scoring, space: Space, place: Ints, family: Ints, offered:
         last = family[0] + 1
         for i in range(2, last + 1):
             v = family[i]
-            if not space.required[child, v]:
+            if not space.required[child, v] and (offered < 0 or space.tune[4]):
                 family[i] = family[last]
                 family[last] = offered
                 family[0] -= offered < 0
@@ -119,6 +127,7 @@ def _improve(scoring: Scoring, space: Space, place: Ints, family: Ints, offered:
 
 @routine
 def _wake(waiting: Ints, is_waiting: Bools, state: Ints, family: Ints) -> None:
+    compact()
     for i in range(1, family[0] + 2):
         if not is_waiting[family[i]]:
             is_waiting[family[i]] = True
@@ -126,9 +135,10 @@ def _wake(waiting: Ints, is_waiting: Bools, state: Ints, family: Ints) -> None:
             state[WAITING] += 1
 
 
-@inlined
+@routine
 def _move(scoring: Scoring, space: Space, chain: Chain, v: int, target: int) -> None:
     """Moves `v` to its best place or, if there is a `target`, just past that node whatever it costs."""
+    compact()
     now, passed, mover = chain.families[NOW], chain.families[_PASSED], chain.families[_MOVER]
     order, place, state = chain.order[NOW], chain.place, chain.state
     home = place[v] >> 1
@@ -141,7 +151,7 @@ def _move(scoring: Scoring, space: Space, chain: Chain, v: int, target: int) -> 
         own, others, i = mover[v], 0, home + step
         while 0 <= i < len(order):
             w = order[i]
-            if space.candidate[v, w] or space.candidate[w, v]:
+            if space.near[v, w]:
                 if space.required[v, w] or space.required[w, v]:
                     break
                 place[v] = 2 * i + step
@@ -153,14 +163,16 @@ def _move(scoring: Scoring, space: Space, chain: Chain, v: int, target: int) -> 
                     toggle(early, late[1])
                     early[-1] = _value(scoring, space, early)
                     _improve(scoring, space, place, early, -1)
-                if space.candidate[late[1], early[1]]:
+                if space.allowed[late[1], early[1]]:
                     _improve(scoring, space, place, late, early[1])
                 others += passed[w, -1] - now[w, -1]
                 gain = others + own[-1] - now[v, -1]
                 ties = 1 if gain > best else ties + (gain == best)
                 if target >= 0 or (gain >= best and _random(state, ties) == 0):
                     best, goal = gain, i
-                if w == target:
+                if w == target or (
+                    target < 0 and space.tune[3] and gain < best - space.tune[3] * scoring.cases * scoring.unit / 1000
+                ):
                     break
             i += step
     step = 1 if goal > home else -1
@@ -168,31 +180,33 @@ def _move(scoring: Scoring, space: Space, chain: Chain, v: int, target: int) -> 
     for i in range(home, goal + step, step):
         w = v if i == goal else order[i + step]
         order[i], place[w] = w, 2 * i
-        if w == v or space.candidate[v, w] or space.candidate[w, v]:
+        if w == v or space.near[v, w]:
             new = own if w == v else passed[w]
             if new[-1] != now[w, -1] and (best > 0 or target >= 0):
                 _wake(chain.waiting, chain.is_waiting, state, now[w])
                 _wake(chain.waiting, chain.is_waiting, state, new)
             _copy(new, now[w])
-    state[SCORE] += best
+    state[_GAIN] += best
 
 
-@inlined
+@routine
 def _settle(chain: Chain) -> None:
     """Keeps the round's result, or undoes it."""
-    source, target = (NOW, BEST) if chain.state[SCORE] >= chain.state[KEPT] else (BEST, NOW)
-    chain.state[SCORE] = chain.state[KEPT] = max(chain.state[SCORE], chain.state[KEPT])
+    compact()
+    source, target = (NOW, BEST) if chain.state[_GAIN] >= 0 else (BEST, NOW)
+    chain.state[_GAIN] = 0
     for i in range(len(chain.place)):
         v = chain.order[target, i] = chain.order[source, i]
         chain.place[v] = 2 * i
         _copy(chain.families[source, i], chain.families[target, i])
 
 
-@inlined
-def _linked(chain: Chain, v: int) -> int:
+@routine
+def _linked(space: Space, chain: Chain, v: int) -> int:
     """A random parent or child of `v`, or `v` if it has none."""
+    compact()
     now, chosen, seen = chain.families[NOW], v, 0
-    for w in range(len(now)):
+    for w in space.candidates[space.starts[v] : space.starts[v + 1]]:
         if _has(now[w], v) or _has(now[v], w):
             seen += 1
             if _random(chain.state, seen) == 0:
@@ -201,16 +215,20 @@ def _linked(chain: Chain, v: int) -> int:
 
 
 @kernel
-def advance(scoring: Scoring, space: Space, chain: Chain, work: int) -> bool:
+def advance(A: Scoring, B: Space, C: Chain, work: int) -> bool:
     """Goes on for about `work`, and says whether all rounds are over."""
+    compact()
+    scoring, space, chain = reference(A), reference(B), reference(C)
     state, size = chain.state, len(chain.place)
     scoring.tally.work[0] = 0
     while scoring.tally.work[0] < work:
         scoring.tally.work[0] += 10 * size
-        if state[SHAKES]:
-            state[SHAKES] -= 1
-            v = state[6]
-            target = state[6] = _linked(chain, v)
+        if state[_SHAKES]:
+            state[_SHAKES] -= 1
+            v = state[_SHAKEN]
+            target = state[_SHAKEN] = _linked(space, chain, v)
+            if _random(state, 100) < space.tune[2]:
+                state[_SHAKEN] = v
             if target == v:
                 continue
         elif state[WAITING]:
@@ -223,7 +241,7 @@ def advance(scoring: Scoring, space: Space, chain: Chain, work: int) -> bool:
             if not state[ROUNDS]:
                 return True
             state[ROUNDS] -= 1
-            state[SHAKES], state[6] = 2 + _random(state, 6), _random(state, size)
+            state[_SHAKES], state[_SHAKEN] = space.tune[0] + _random(state, space.tune[1]), _random(state, size)
             continue
         _move(scoring, space, chain, v, target)
     return False

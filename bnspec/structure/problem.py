@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from bnspec.core.arrays import Bools, Ints
+from bnspec.core.graph import Graph
 from bnspec.core.knowledge import Belief, Rules
 from bnspec.structure.priors import log_odds
 from bnspec.structure.scorer import Scorer
@@ -30,8 +32,17 @@ class Problem:
         prior = np.full((size, size), -round(scorer.edge_cost * scorer.unit))
         for (parent, child), odds in log_odds(beliefs, scorer.edge_cost).items():
             prior[child, parent] = round(odds * scorer.unit)
+        # No edge may win by rounding alone, as it could among very many cases.
+        prior -= 4 + int(scorer.data.cases * math.log1p(scorer.data.cases) * 2.0**-48 * scorer.unit)
         required = np.zeros((size, size), bool)
         for parent, child in rules.required:
             required[child, parent] = True
         allowed = np.ascontiguousarray(rules.allowed.T & ~required.T & ~np.eye(size, dtype=bool))
         return Problem(scorer, prior, allowed, required, size if rules.max_parents is None else rules.max_parents)
+
+
+def links(graph: Graph) -> Bools:
+    """[child, parent]."""
+    linked = np.zeros((len(graph), len(graph)), bool)
+    linked[[v for v, parents in enumerate(graph) for _ in parents], [p for parents in graph for p in parents]] = True
+    return linked

@@ -20,6 +20,7 @@ from bnspec.structure.scores import IMPOSSIBLE, KINDS, Scoring, score_toggled
 WORK_A_CALL = 300_000_000
 """What a kernel may spend before it returns to Python: about a tenth of a second."""
 TUNE = np.zeros(16)
+TUNE[0] = TUNE[7] = 1
 
 
 def family_rows(families: Sequence[tuple[int, Sequence[int]]], room: int = 1) -> Ints:
@@ -42,7 +43,7 @@ class Scorer:
         largest = (cases * size + MAX_TABLE_CELLS * size) * math.log(cases + MAX_TABLE_CELLS)
         self.unit = 2.0 ** min(20, math.floor(58 - math.log2(largest)))
         """What kernels count as one nat. As a power of two, it keeps ties exact in floats."""
-        self.edge_cost = math.log(size) if score == "auto" else 0.0
+        self.edge_cost = TUNE[7] * math.log(size) if score == "auto" else 0.0
         """What each edge takes off a score: minus its prior log odds."""
         n = np.arange(min(cases + 1, 4096))
         terms = (self.unit * n * np.log(np.maximum(n, 1))).astype(np.int64)
@@ -64,8 +65,7 @@ class Scorer:
         """`family` for many (child, parents) pairs, at far less cost for each."""
         if not families:
             return []
-        wanted = np.array([range(len(families)), [-1] * len(families)], np.int64)
-        scores = self._run(family_rows(families), wanted).tolist()
+        scores = self.units(family_rows(families)).tolist()
         cost = round(self.edge_cost * self.unit)
         return [
             -math.inf if score == IMPOSSIBLE else (score - cost * len(parents)) / self.unit
@@ -75,15 +75,19 @@ class Scorer:
     def total(self, graph: Graph) -> float:
         return math.fsum(self.families(list(enumerate(graph))))
 
+    def units(self, families: Ints) -> Ints:
+        """The scores of `family_rows`, in units and without the cost of their edges."""
+        return self._run(families, np.array([np.arange(len(families)), np.full(len(families), -1)]))
+
     def gains(self, families: Ints, wanted: Bools, workers: Workers = SERIAL) -> Ints:
         """[f, v]: what family f gains by taking v as a parent, or by dropping it if it is one.
 
         In units, without the cost of the edge, and IMPOSSIBLE where it is not `wanted`.
         """
-        own = self._run(families, np.array([range(len(families)), [-1] * len(families)], np.int64))
+        own = self.units(families)
         pairs = np.array(np.nonzero(wanted), np.int64, order="C")
         # Threads cost more than they save on a small job.
-        large = workers.jobs > 1 and pairs.shape[1] * len(self.data.weights) > 2e7
+        large = workers.jobs > 1 and pairs.shape[1] * len(self.data.weights) > 3e6
         parts = np.array_split(pairs, 4 * workers.jobs if large else 1, axis=1)
         scores = np.concatenate(workers.threads(lambda part: self._run(families.copy(), part.copy()), parts))
         gains = np.full(wanted.shape, IMPOSSIBLE)

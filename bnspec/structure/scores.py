@@ -15,6 +15,7 @@ from bnspec.core.arrays import Floats, Ints
 from bnspec.core.jit import inlined, kernel, routine
 from bnspec.core.model import MAX_TABLE_CELLS
 from bnspec.structure.counting import Rows, Tally, count
+from bnspec.structure.references import compact, reference
 
 KINDS = ("bic", "aic", "bdeu", "qnml", "auto")
 _BIC, _AIC, _BDEU, _QNML, _AUTO = range(len(KINDS))
@@ -49,6 +50,7 @@ def _regret(cases: int, cells: int) -> float:
 
 @inlined
 def _of_counts(scoring: Scoring, counts: Ints, cells: int) -> int:
+    compact()
     total, unit = 0, scoring.unit
     if scoring.kind == _BDEU:
         empty = math.lgamma(1 / cells)
@@ -61,13 +63,22 @@ def _of_counts(scoring: Scoring, counts: Ints, cells: int) -> int:
         penalty = 0.5 * math.log(scoring.cases) * cells
     elif scoring.kind == _AIC:
         penalty = cells
-    else:
+    elif scoring.kind == _QNML:
         penalty = _regret(scoring.cases, cells)
+    else:
+        w, m = scoring.tune, len(counts)
+        penalty = w[0] * _regret(scoring.cases, cells) + w[1] * _regret(scoring.cases, m)
+        penalty += w[2] * (math.lgamma(cells + 1.0) - math.lgamma(m + 1.0) - math.lgamma(cells - m + 1.0))
+        penalty += w[3] * cells + w[4] * math.log(cells) ** 2 + w[5] * m
+        if w[6]:
+            for n in counts:
+                total -= int(unit * w[6] * math.log(n))
     return total - int(unit * penalty)
 
 
 @routine
 def _compute(scoring: Scoring, slot: int, key: int, members: Ints) -> int:
+    compact()
     cells = 1
     for v in members:
         cells *= scoring.rows.sizes[v]
@@ -84,6 +95,7 @@ def _compute(scoring: Scoring, slot: int, key: int, members: Ints) -> int:
 
 @inlined
 def _of_set(scoring: Scoring, slot: int, key: int, members: Ints) -> int:
+    compact()
     cache, at = scoring.cache, key & (len(scoring.cache) - 4)
     for entry in range(at, at + 4, 2):
         value: int = cache[entry + 1]
@@ -94,6 +106,7 @@ def _of_set(scoring: Scoring, slot: int, key: int, members: Ints) -> int:
 
 @inlined
 def family_score(scoring: Scoring, family: Ints) -> int:
+    compact()
     child, end = family[1], family[0] + 2
     key, cells = 0, scoring.rows.sizes[child]
     for i in range(2, end):
@@ -107,6 +120,7 @@ def family_score(scoring: Scoring, family: Ints) -> int:
 @routine
 def toggle(family: Ints, v: int) -> None:
     """Adds `v` to the parents, or removes it if it is one."""
+    compact()
     end = family[0] + 2
     for i in range(2, end):
         if family[i] == v:
@@ -118,11 +132,13 @@ def toggle(family: Ints, v: int) -> None:
 
 
 @kernel
-def score_toggled(scoring: Scoring, families: Ints, wanted: Ints, scores: Ints, done: int, work: int) -> int:
+def score_toggled(given: Scoring, families: Ints, wanted: Ints, scores: Ints, done: int, work: int) -> int:
     """Scores, for each (f, v) in `wanted`, family f with v toggled, or as it is where v is -1.
 
     Starts at `done`, and returns how far it got for `work`.
     """
+    compact()
+    scoring = reference(given)
     scoring.tally.work[0] = 0
     while done < len(scores) and scoring.tally.work[0] < work:
         family, v = families[wanted[0, done]], wanted[1, done]

@@ -1,0 +1,58 @@
+"""Chooses the pairs of variables that the order search may link."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from bnspec.core.arrays import Bools, Ints
+from bnspec.core.graph import Graph
+from bnspec.core.workers import Workers
+from bnspec.structure.problem import Problem, links
+from bnspec.structure.scorer import family_rows
+from bnspec.structure.scores import IMPOSSIBLE
+
+K = [6, 3, 7, 0]
+
+
+class Candidates:
+    """It starts from the pairs that score best alone, and widens to those that matter only beside other parents."""
+
+    def __init__(self, problem: Problem, reach: int, workers: Workers) -> None:
+        """Widening tries for each variable the `reach` others that score best with it, and those near it in the graph."""
+        self._problem, self._workers, size = problem, workers, len(problem.allowed)
+        self._scanned: Graph = ((),) * size
+        pairs = np.triu(problem.allowed | problem.allowed.T)
+        gains = problem.scorer.gains(family_rows(list(enumerate(self._scanned))), pairs, workers)
+        gains = np.where(problem.allowed, np.maximum(gains, gains.T) + problem.prior, IMPOSSIBLE)
+        self._reach = _best(gains, reach)
+        near = _best(gains, K[0]) | (problem.prior > problem.prior.diagonal()) | problem.required
+        self.near: Bools = near | near.T
+
+    def widen(self, graph: Graph) -> None:
+        problem, linked = self._problem, links(graph)
+        self.near |= linked | linked.T
+        changed = [v for v, parents in enumerate(graph) if parents and parents != self._scanned[v]]
+        self._scanned = graph
+        if changed:
+            skeleton = linked | linked.T
+            close = np.array([skeleton[skeleton[v]].any(axis=0) for v in changed])
+            wanted = (self._reach[changed] | close) & problem.allowed[changed] & ~self.near[changed]
+            gains = problem.scorer.gains(family_rows([(v, graph[v]) for v in changed]), wanted, self._workers)
+            gains += problem.prior[changed]
+            self.near[changed] |= _best(gains, K[1]) & (gains > -K[3] * problem.scorer.unit)
+            for v in changed:
+                if K[2] & 1:
+                    self.near[np.ix_(graph[v], graph[v])] = True
+                if K[2] & 2:
+                    self.near[v] |= linked[list(graph[v])].any(axis=0)
+                if K[2] & 4:
+                    self.near[v] |= linked[:, list(graph[v])].any(axis=1)
+            np.fill_diagonal(self.near, False)
+            self.near |= self.near.T
+
+
+def _best(gains: Ints, count: int) -> Bools:
+    """The `count` best of each row. A stable sort breaks ties in the same way on every processor."""
+    chosen = np.zeros(gains.shape, bool)
+    np.put_along_axis(chosen, np.argsort(-gains, axis=1, kind="stable")[:, :count], True, axis=1)
+    return chosen & (gains > IMPOSSIBLE // 2)
