@@ -37,7 +37,7 @@ def constrained_entropy(problem: Problem, counts: Floats) -> Estimate:
         chosen = broken[polytopes.stack.owners]
         cells, rows = polytopes.cells[chosen], polytopes.rows[chosen]
         floors = np.where(problem.given[rows], table[cells], counts[cells] / weights[rows])
-        regions = [polytopes.stack.regions[b] for b in np.flatnonzero(broken)]
+        regions = [polytopes.stack.regions[b] for b in np.flatnonzero(broken).tolist()]
         table[cells] = greatest_entropy(regions, floors, weights[rows])
     return Estimate(problem.project(table, weights), prior)
 

@@ -75,7 +75,8 @@ def ess_bounds(polytopes: Polytopes, counts: Floats, means: Floats) -> Floats:
     """For each row, the ESS from which on its inequalities hold, if their other rows have the same.
 
     At ESS a, a statement reads: the sum over its rows of pull / (cases + a) is at most its slack at the prior. For
-    one row that gives equations 17, 18 and 20, and for two, equation 23. More rows are merged into two, on the safe side.
+    one row that gives equations 17, 18 and 20, and for two, equation 23. More rows are merged into two, which
+    errs on the safe side.
     """
     layout, faces = polytopes.layout, polytopes.stack.faces
     totals, count = layout.totals(counts), len(faces.bounds)
@@ -117,7 +118,8 @@ def _held_out(layout: Layout, counts: Floats, means: Floats, owners: Ints, block
 def _best(likelihoods: Floats) -> Floats:
     """The smallest candidate that ties with the best, up to rounding."""
     best = likelihoods.max(axis=1, keepdims=True)
-    return CANDIDATES[(likelihoods >= best - 1e-12 * (1 + np.abs(best))).argmax(axis=1)]
+    chosen: Floats = CANDIDATES[(likelihoods >= best - 1e-12 * (1 + np.abs(best))).argmax(axis=1)]
+    return chosen
 
 
 def _granted(polytopes: Polytopes, block: int, counts: Floats, means: Floats, wishes: Floats, common: float) -> Floats:

@@ -15,8 +15,7 @@ from bnspec.core.arrays import Floats, Ints
 from bnspec.core.jit import kernel
 from bnspec.core.workers import checkpoint
 
-STANDARD_ERROR = 0.002
-RECORDS = 512
+RECORDS = 1024
 _BATCHES = 32
 _MOST_SWEEPS = 200_000
 _MOST_WORK = 200_000_000
@@ -60,7 +59,7 @@ def _walk(
                 end, offset = (-back, back) if back < ahead else (ahead, -ahead)
                 if powers[move, 0] == 0:
                     # Every other sweep mirrors the point, which cancels much of the noise of the one before.
-                    end, offset = -back, ahead if sweep & 1 else 2 * half * np.random.random()
+                    end, offset = -back, ahead if (record * sweeps + sweep) & 1 else 2 * half * np.random.random()
                 else:
                     low, high, level, u = 0.0, 2.0, 0.0, 0.0
                     side = 0 if back < ahead else 1
@@ -121,19 +120,19 @@ class Chain:
     slopes: Floats
     powers: Floats
 
-    def sample(self, seed: int) -> Sample:
-        """Runs until the mean is within `STANDARD_ERROR`, or the work is spent."""
+    def sample(self, seed: int, target: float) -> Sample:
+        """Runs until the mean has a standard error within `target`, or the work is spent."""
         slack = self._burnt_in(seed)
         most = max(1, min(_MOST_SWEEPS, _MOST_WORK // self._work) // RECORDS)
-        sweeps, done, batches = min(2, most), 0, np.zeros((_BATCHES, self.cells))
+        sweeps, done, batches = 1, 0, np.zeros((_BATCHES, self.cells))
         while True:
             draws, means = self._run(slack, RECORDS, sweeps, seeds.derive(seed, done))
             batches += sweeps * means.reshape(_BATCHES, -1, self.cells).mean(axis=1)
             done += sweeps
             error = float(batches.std(axis=0).max()) / done / math.sqrt(_BATCHES - 1)
-            if error <= STANDARD_ERROR or done >= most:
+            if error <= target or done >= most:
                 break
-            sweeps = min(2 * math.ceil(done * ((error / STANDARD_ERROR) ** 2 - 1) * 0.55), most - done)
+            sweeps = min(math.ceil(1.1 * done * ((error / target) ** 2 - 1)), most - done)
         draws.sort(axis=0)
         tail = round(0.05 * (RECORDS + 1))
         mean = batches.mean(axis=0) / done

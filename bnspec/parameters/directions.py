@@ -29,7 +29,7 @@ class Directions:
                 self.point[place] += missing * step
 
     def hold(self, factors: Mapping[int, float]) -> Vector:
-        """Takes out a direction that raises this sum at unit speed, and makes the others keep it. Empty if none does."""
+        """Takes out a direction that raises this sum at unit speed, if any, and makes the others keep the sum."""
         effects: Vector = {}
         for place, factor in factors.items():
             for name in self._touching[place]:

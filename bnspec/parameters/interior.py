@@ -18,7 +18,7 @@ from bnspec.parameters.stack import Stack
 
 def empty(regions: Sequence[Region]) -> Bools:
     _, doubtful = _witnesses(Stack(regions))
-    blocks = [block for block in np.flatnonzero(doubtful) if regions[block].cells]
+    blocks = [block for block in np.flatnonzero(doubtful).tolist() if regions[block].cells]
     if blocks:
         from bnspec.parameters.programs import Program
 
@@ -31,7 +31,7 @@ def interiors(regions: Sequence[Region]) -> list[tuple[Region, Floats] | None]:
     stack = Stack(regions)
     point, doubtful = _witnesses(stack)
     found = [None if doubtful[b] else (region, point[stack.cells(b)]) for b, region in enumerate(regions)]
-    blocks = [block for block in np.flatnonzero(doubtful) if regions[block].cells]
+    blocks = [block for block in np.flatnonzero(doubtful).tolist() if regions[block].cells]
     if blocks:
         from bnspec.parameters.programs import Program
 

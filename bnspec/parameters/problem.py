@@ -16,6 +16,7 @@ from bnspec.core.workers import Workers
 from bnspec.parameters.layout import Layout
 
 if TYPE_CHECKING:
+    from bnspec.parameters.borrowing import Borrower
     from bnspec.parameters.polytopes import Polytopes
     from bnspec.parameters.truncated import TruncatedDirichlet
 
@@ -82,10 +83,16 @@ class Problem:
         return self.project(self.mean(counts, prior), np.where(weights > 0, weights, 1e-6))
 
     @cached_property
+    def borrower(self) -> Borrower:
+        from bnspec.parameters.borrowing import Borrower
+
+        return Borrower(self.layout)
+
+    @cached_property
     def centroid(self) -> tuple[Floats, tuple[Diagnostic, ...]]:
-        """The mean of the uniform distribution on the feasible tables, with a warning for each chain that fell short."""
+        """The mean of all feasible tables, with a warning for each chain that fell short."""
         from bnspec.parameters.truncated import TruncatedDirichlet
 
         flat = Prior(self.layout.uniform(), self.layout.widths.astype(np.float64))
-        uniform = TruncatedDirichlet(self, np.zeros(len(self.known)), flat)
+        uniform = TruncatedDirichlet(self, np.zeros(len(self.known)), flat, error=0.002)
         return uniform.mean, uniform.warnings

@@ -56,7 +56,7 @@ def split(child: int, width: int, linears: Sequence[Linear], known: Mapping[int,
     rows: dict[int, list[int]] = {}
     for row in sorted(leaders):
         rows.setdefault(leader(row), []).append(row)
-    regions, places = {}, {}
+    regions, places = dict[int, Region](), dict[int, int]()
     for lead, members in rows.items():
         region = regions[lead] = Region(child, [], [], [], [], [])
         for row in members:

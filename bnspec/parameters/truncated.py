@@ -23,7 +23,9 @@ _WARN_AT_ERROR = 0.01
 class TruncatedDirichlet:
     """Rows in no constraint have closed forms. The others are sampled, once, when something first needs that."""
 
-    def __init__(self, problem: Problem, counts: Floats, prior: Prior) -> None:
+    def __init__(self, problem: Problem, counts: Floats, prior: Prior, error: float = 0.005) -> None:
+        """`error` is the standard error of the mean that sampling aims at."""
+        self._error = error
         self._problem, self._layout = problem, problem.layout
         self._counts, self._prior = counts, problem.pseudo_counts(prior)
         self._free_mean = problem.mean(counts, prior)
@@ -137,4 +139,6 @@ class TruncatedDirichlet:
     @cached_property
     def _samples(self) -> list[Sample]:
         seed = self._problem.seed
-        return self._problem.workers.threads(lambda chain: chain.sample(seed), self._chains, "Sampling tables")
+        return self._problem.workers.threads(
+            lambda chain: chain.sample(seed, self._error), self._chains, "Sampling tables"
+        )

@@ -99,11 +99,11 @@ def _test(linears: Sequence[Linear], counts: Floats) -> tuple[float, list[int]]:
     # Rows that each break a constraint a little can refute it together, so the weighted sum of its statements,
     # which must hold too, is one more test.
     weights = [_weight(side, counts) for side in sides]
-    tried = np.count_nonzero(weights)
+    tried = sum(map(bool, weights))
     p_value = tried * _tail(evidence[0][0])
     if tried > 2:
         p_value = 2 * min(p_value, _tail(_evidence(_summed(sides, weights), counts)))
-    return min(1.0, float(p_value)), list(rows)
+    return min(1.0, p_value), list(rows)
 
 
 def _tail(log_ratio: float) -> float:

@@ -1,0 +1,174 @@
+"""Guesses each row of each table from the other rows, never from its own cases."""
+
+from __future__ import annotations
+
+import math
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from bnspec.core.arrays import Floats, Ints
+from bnspec.core.jit import kernel
+from bnspec.core.model import MAX_STATES
+from bnspec.core.seeds import generator
+from bnspec.core.workers import checkpoint
+from bnspec.parameters.layout import Layout, starts_of
+
+_CALL_CELLS = 500_000
+
+
+class Smoothing(NamedTuple):
+    """How far each kind of evidence is followed. A row with many cases casts one vote, shared among its states."""
+
+    half_vote: float = 2.2
+    """The cases at which a row casts half a vote."""
+    pooled: float = 1.2
+    """The votes that pull the guess from all of a table's rows towards uniform."""
+    effect: float = 1.4
+    """The votes that pull the effect of a parent's state towards none."""
+    effect_weight: float = 0.45
+    trend: float = 0.55
+    """The same for the slope of the child's states along a parent's."""
+    trend_weight: float = 1.3
+    neighbours: float = 1.2
+    """The votes that the effects are worth beside the rows that differ in one parent."""
+    neighbour_weight: float = 1.5
+    decay: float = 0.37
+    """What is left of a neighbour's vote for each state that lies between."""
+    kin: float = 3.0
+    """The votes that pull the guess from like rows in the network towards the coarser guess."""
+    novelty: float = 0.18
+    """The doubt about a row for each of its parents' states that no other row with cases has."""
+
+
+@kernel
+def _within_tables(
+    votes: Floats, pooled: Floats, tables: Ints, parent_sizes: Ints, smoothing: Smoothing, local: Floats, trust: Floats
+) -> None:
+    """Adds what the parents say of each row to its `local` logits, and lowers its `trust` if their states are new.
+
+    A table is (first cell, first row, rows, states, first parent, last parent).
+    """
+    for table in range(len(tables)):
+        first, first_row, rows, states = tables[table, 0], tables[table, 1], tables[table, 2], tables[table, 3]
+        weight, level, near = np.zeros(rows), np.zeros(rows), np.zeros(rows * states)
+        total = total_level = 0.0
+        for row in range(rows):
+            for k in range(states):
+                weight[row] += votes[first + row * states + k]
+                level[row] += votes[first + row * states + k] * (2 * k / (states - 1) - 1)
+            total, total_level = total + weight[row], total_level + level[row]
+        stride = rows
+        for parent in range(tables[table, 4], tables[table, 5]):
+            size = parent_sizes[parent]
+            stride //= size
+            margin, margin_weight = np.zeros(size * states), np.zeros(size)
+            sum_x = sum_xx = sum_xy = agreeing = pairs = 0.0
+            for row in range(rows):
+                state, cell = row // stride % size, first + row * states
+                x = 2 * state / (size - 1) - 1
+                margin_weight[state] += weight[row]
+                sum_x, sum_xx, sum_xy = sum_x + weight[row] * x, sum_xx + weight[row] * x * x, sum_xy + level[row] * x
+                for k in range(states):
+                    margin[state * states + k] += votes[cell + k]
+                for step in range(1, min(size - state, 9)):
+                    pairs += weight[row] * weight[row + step * stride]
+                    for k in range(states):
+                        agreeing += votes[cell + k] * votes[cell + step * stride * states + k]
+            # Neighbours across a parent count for as much as those that have cases agree.
+            likeness = ((agreeing + 0.25) / (pairs + 0.5)) ** 2
+            for row in range(rows):
+                state, cell = row // stride % size, first + row * states
+                x, others, alike = 2 * state / (size - 1) - 1, total - weight[row], margin_weight[state] - weight[row]
+                trust[first_row + row] *= 1 - smoothing.novelty / (1 + 10 * alike)
+                centre = (sum_x - weight[row] * x) / (others + 0.01)
+                covariance = sum_xy - level[row] * x - centre * (total_level - level[row])
+                slope = covariance / (sum_xx - weight[row] * x * x - others * centre * centre + smoothing.trend)
+                for k in range(states):
+                    lift = (margin[state * states + k] - votes[cell + k]) / pooled[cell + k] + smoothing.effect
+                    local[cell + k] += smoothing.effect_weight * math.log(lift)
+                    local[cell + k] += smoothing.trend_weight * slope * (x - centre) * (2 * k / (states - 1) - 1)
+                share = likeness
+                for step in range(1, min(size - state, 9)):
+                    for k in range(states):
+                        here, there = row * states + k, (row + step * stride) * states + k
+                        near[here] += share * votes[first + there]
+                        near[there] += share * votes[first + here]
+                    share *= smoothing.decay
+        for row in range(rows):
+            cell, top, mass = first + row * states, -math.inf, 0.0
+            for k in range(states):
+                top = max(top, local[cell + k])
+            for k in range(states):
+                mass += math.exp(local[cell + k] - top)
+            for k in range(states):
+                lift = near[row * states + k] / (math.exp(local[cell + k] - top) / mass + 1e-3) + smoothing.neighbours
+                local[cell + k] += smoothing.neighbour_weight * math.log(lift)
+
+
+class Borrower:
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        sizes = [variable.size for variable in layout.variables]
+        parents = [[sizes[p] for p in family if sizes[p] > 1] for family in layout.graph]
+        starts = starts_of([len(family) for family in parents])
+        self._parent_sizes = np.array([size for family in parents for size in family], np.int64)
+        columns = (
+            layout.first_cell[:-1],
+            layout.first_row[:-1],
+            np.diff(layout.first_row),
+            sizes,
+            starts[:-1],
+            starts[1:],
+        )
+        tables = np.stack(columns, axis=1)[np.array(sizes) > 1]
+        self._calls = np.split(tables, np.flatnonzero(np.diff(tables[:, 0] // _CALL_CELLS)) + 1)
+        self._own_table = self._bins(layout.variable_of)
+        keys = [_kinship(size, family) for size, family in zip(sizes, parents, strict=True)]
+        self._kin = [self._bins(np.concatenate(level)) for level in zip(*keys, strict=True)]
+
+    def guesses(self, counts: Floats, smoothing: Smoothing) -> tuple[Floats, Floats]:
+        """Three logits for each cell, and the trust that each row's deserve.
+
+        They are from the table's rows as a whole, from what its parents do, and from like rows all over the network.
+        """
+        layout = self._layout
+        votes = counts / (layout.totals(counts) + smoothing.half_vote)[layout.row_of]
+        pooled = self._polled(votes, self._own_table, smoothing.pooled, layout.uniform())
+        kin = layout.uniform()
+        for bins in self._kin:
+            kin = self._polled(votes, bins, smoothing.kin, kin)
+        local, trust = np.zeros(len(counts)), np.ones(len(layout.widths))
+        for tables in self._calls:
+            checkpoint()
+            _within_tables(votes, pooled, tables, self._parent_sizes, smoothing, local, trust)
+        return np.stack([np.log(pooled), local, np.log(kin)]), trust
+
+    def _polled(self, votes: Floats, bins: Ints, pull: float, towards: Floats) -> Floats:
+        """The shares of the votes in each row's class, without its own."""
+        return self._layout.normalised(np.bincount(bins, votes)[bins] - votes + pull * towards)
+
+    def _bins(self, keys: Ints) -> Ints:
+        """A number for each state of each class of rows, by cell."""
+        layout = self._layout
+        _, firsts, classes = np.unique(keys, return_index=True, return_inverse=True)
+        shifts = starts_of(layout.widths[firsts])[classes] - layout.row_starts[:-1]
+        bins: Ints = np.arange(len(layout.row_of)) + shifts[layout.row_of]
+        return bins
+
+
+def _kinship(states: int, parent_sizes: list[int]) -> tuple[Ints, Ints]:
+    """Two keys for each row: how high its parents' states are on average, and which they are in any order."""
+    height, exact = np.zeros(1), np.zeros(1, np.int64)
+    for size in parent_sizes:
+        height = np.add.outer(height, np.arange(size) / (size - 1)).ravel()
+        exact = np.add.outer(exact, _marks(size)).ravel()
+    coarse = np.rint(4 * height / len(parent_sizes) + 1e-9).astype(np.int64) if parent_sizes else np.array([5])
+    return coarse * (MAX_STATES + 1) + states, exact * (MAX_STATES + 1) + states
+
+
+@cache
+def _marks(size: int) -> Ints:
+    """A number for each state of a parent, such that different sets of them have different sums."""
+    return generator(0, "kin", size).integers(2**43, size=size)

@@ -1,0 +1,85 @@
+"""Learns the prior of the default fit from the counts themselves (empirical Bayes).
+
+Each table is explained by one of a few ways to guess a row from other rows, at one of a few strengths. They are
+weighed by how well they foresee its cases, and by how well they do in the rest of the network.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.special import gammaln
+
+from bnspec.core.arrays import Floats
+from bnspec.core.workers import checkpoint
+from bnspec.parameters.borrowing import Borrower, Smoothing
+from bnspec.parameters.layout import Layout
+
+_STRENGTHS = 2.0 ** np.arange(-5, 9, 1.5)
+_WAYS = np.array(
+    [
+        # The powers of the three guesses; the way's weight and its typical strength before any data.
+        # pooled, local, kin, weight, strength
+        [0.0, 0.0, 0.0, 0.5, 2.5],
+        [1.0, 0.15, 0.0, 0.35, 10.0],
+        [0.1, 1.0, 0.0, 1.0, 0.6],
+        [0.9, 0.7, 0.0, 0.5, 2.0],
+        [0.0, 0.0, 1.0, 0.3, 2.0],
+        [0.0, 0.5, 1.0, 1.0, 0.6],
+    ]
+)
+_SPREAD = 1.5
+"""The standard deviation of a table's log strength about its way's."""
+_TABLES = 6.0
+"""The tables that these beliefs are worth beside the network's own."""
+_SMOOTHING = Smoothing()
+
+
+def learn(layout: Layout, borrower: Borrower, counts: Floats) -> tuple[Floats, Floats]:
+    """The mean of each cell and the ESS of each row: the one Dirichlet that has the mixture's posterior mean."""
+    logits, trust = borrower.guesses(counts, _SMOOTHING)
+    trust, uniform = (1 - 1e-3) * trust[layout.row_of], layout.uniform()
+
+    def guess(powers: Floats) -> Floats:
+        checkpoint()
+        mixed = sum(power * logit for power, logit in zip(powers, logits, strict=True))
+        mixed -= np.maximum.reduceat(mixed, layout.row_starts[:-1])[layout.row_of]
+        return trust * layout.normalised(np.exp(mixed)) + (1 - trust) * uniform
+
+    guesses = [guess(way[:3]) for way in _WAYS]
+    weights = _weights(layout, _evidence(layout, counts, guesses))
+    cases = layout.totals(counts)[:, None]
+    means, kept = np.zeros(len(counts)), np.zeros(len(cases))
+    for way, guessed in enumerate(guesses):
+        shares = weights[layout.variable_of, way] / (cases + _STRENGTHS)
+        means += (shares * _STRENGTHS).sum(axis=1)[layout.row_of] * guessed
+        kept += shares.sum(axis=1)
+    return layout.normalised(means), layout.totals(means) / kept
+
+
+def _evidence(layout: Layout, counts: Floats, guesses: list[Floats]) -> Floats:
+    """The log marginal likelihood of each table, by way and strength."""
+    cases, tables = layout.totals(counts), len(layout.variables)
+    cells, rows = np.flatnonzero(counts), np.flatnonzero(cases)
+    owners, seen = layout.variable_of[layout.row_of[cells]], counts[cells]
+    evidence, priors = np.zeros((tables, len(guesses), len(_STRENGTHS))), [means[cells] for means in guesses]
+    for level, strength in enumerate(_STRENGTHS):
+        checkpoint()
+        spent = np.bincount(layout.variable_of[rows], gammaln(strength + cases[rows]) - gammaln(strength), tables)
+        for way, means in enumerate(priors):
+            gained = np.bincount(owners, gammaln(strength * means + seen) - gammaln(strength * means), tables)
+            evidence[:, way, level] = gained - spent
+    return evidence
+
+
+def _weights(layout: Layout, evidence: Floats) -> Floats:
+    """Each table's posterior over ways and strengths, under a prior that a few EM steps adapt to the network."""
+    belief = np.exp(-0.5 * (np.log(_STRENGTHS / _WAYS[:, 4:]) / _SPREAD) ** 2)
+    belief *= _WAYS[:, 3:4] / _WAYS[:, 3].sum() / belief.sum(axis=1, keepdims=True)
+    likelihood = np.exp(evidence - evidence.max(axis=(1, 2), keepdims=True))
+    # A root has one row, which says little of how the rows of a table go together.
+    speaks, shared = np.diff(layout.first_row) > 1, belief
+    for _ in range(8):
+        weights: Floats = likelihood * shared
+        weights /= weights.sum(axis=(1, 2), keepdims=True)
+        shared = weights[speaks].sum(axis=0) + _TABLES * belief
+    return weights

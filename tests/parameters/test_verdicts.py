@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from tests.parameters.families import Family
+
+PAIR = Family(2, 2)
+
+
+def verdict(family, counts, constraint):
+    return family.fit(counts, [constraint], method="cml").verdicts[0]
+
+
+def test_a_constraint_with_room():
+    found = verdict(PAIR, [[8, 2], [3, 7]], PAIR.increases(1))
+    assert (found.binds, found.rejected, found.p_value, found.counts) == (False, False, 1, ())
+    assert found.slack == pytest.approx(0.5)
+
+
+def test_an_order_has_the_p_value_of_the_g_test():
+    counts = [[4, 6], [7, 3]]
+    found = verdict(PAIR, counts, PAIR.increases(1))
+    assert found.binds and not found.rejected
+    assert found.p_value == pytest.approx(stats.chi2_contingency(counts, False, "log-likelihood").pvalue)
+    assert [(row.given, row.counts) for row in found.counts] == [
+        ({"X1": "s0"}, {"s0": 4, "s1": 6}),
+        ({"X1": "s1"}, {"s0": 7, "s1": 3}),
+    ]
+
+
+@pytest.mark.parametrize(("seen", "low"), [([30, 10, 0], 0.3), ([7, 0, 0], 0.6), ([2, 5, 1], 0.5)])
+def test_a_range_has_the_p_value_of_the_binomial_likelihood_ratio(seen, low):
+    family, hits, n = Family(3), seen[2], sum(seen)
+    statistic = 2 * (stats.binom.logpmf(hits, n, hits / n) - stats.binom.logpmf(hits, n, low))
+    found = verdict(family, [seen], family.says({(0, 2): 1}, ">=", low))
+    assert found.p_value == pytest.approx(stats.chi2.sf(statistic, 1), rel=1e-5)
+
+
+@pytest.mark.parametrize("method", ["posterior", "camap"])
+def test_a_million_cases_reject(method):
+    [found] = PAIR.fit([[3e5, 7e5], [6e5, 4e5]], [PAIR.increases(1)], method=method).verdicts
+    assert found.rejected and found.binds and found.slack < 1e-3
+
+
+def test_one_case_rejects_a_zero():
+    assert verdict(PAIR, [[9, 1], [0, 0]], PAIR.says({(0, 1): 1}, "=", 0)).rejected
+
+
+@pytest.mark.parametrize("counts", [[[40, 10], [10, 40]], [[10, 40], [40, 10]]])
+def test_an_equality_is_rejected_from_either_side(counts):
+    assert verdict(PAIR, counts, PAIR.tie((0, 1), (1, 1))).rejected
+
+
+def test_many_rows_that_each_disagree_a_little_reject_together():
+    family = Family(2, 2, 30)
+    assert verdict(family, np.repeat([[4, 6], [6, 4]], 30, axis=0), family.increases(1)).rejected
+
+
+def test_a_constraint_that_does_not_apply():
+    family = Family(2, 2)
+    family.graph, family.shape = ((), ()), (1, 2)
+    found = verdict(family, [[1, 2]], family.increases(1, if_linked=1))
+    assert (found.slack, found.binds, found.rejected) == (None, False, False)
+
+
+def test_false_alarms_are_rare_among_many_constraints_that_only_just_hold():
+    family, rng = Family(2, 30), np.random.default_rng(0)
+    fitter = family.fitter([family.order((2 * j, 1), (2 * j + 1, 1)) for j in range(15)], method="cml")
+    runs = [fitter.fit(family.counts(rng.multinomial(25, [0.6, 0.4], 30))).verdicts for _ in range(60)]
+    assert np.mean([any(each.p_value < 0.05 for each in run) for run in runs]) > 0.15
+    assert np.mean([any(each.rejected for each in run) for run in runs]) <= 0.05
