@@ -11,7 +11,7 @@ from bnspec.core.diagnostics import Diagnostic, Span, error, listing
 from bnspec.core.files import replacing
 from bnspec.core.model import Model
 from bnspec.formats.networks.network_file import NetworkFile
-from bnspec.formats.networks.source import MAX_BYTES, Source
+from bnspec.formats.networks.source import Source, refuse_too_large
 
 __all__ = ["READERS", "WRITERS", "NetworkFile", "read", "read_model", "write"]
 
@@ -51,8 +51,7 @@ def write(network: Model | NetworkFile, path: Path) -> list[Diagnostic]:
     module = _format(path, WRITERS, "write")
     notes: list[Diagnostic] = []
     raw = module.write(NetworkFile.of(network) if isinstance(network, Model) else network, notes).encode()
-    if len(raw) > MAX_BYTES:
-        raise error("too-large", f"`{path}` would be larger than {MAX_BYTES >> 20} MB, and could not be read back")
+    refuse_too_large(raw, path)  # It could not be read back.
     with replacing(path) as file:
         file.write(gzip.compress(raw, 6, mtime=0) if path.suffix.lower() == ".gz" else raw)
     return notes

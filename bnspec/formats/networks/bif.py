@@ -17,7 +17,7 @@ from bnspec.formats.networks.network_file import NetworkFile
 from bnspec.formats.networks.numbers import Numbers, decimal_rows
 from bnspec.formats.networks.properties import described, position_property
 from bnspec.formats.networks.source import Source
-from bnspec.formats.networks.writing import Dialect, fitted, network_name
+from bnspec.formats.networks.writing import Dialect, fitted, matching, network_name
 
 _LIST = r'(?:[^(){}";]++|"[^"\n]*+")*+'
 _SYNTAX = syntax(
@@ -32,7 +32,7 @@ _ROW = re.compile(rf"\(({_LIST})\)([^;]*+);")
 # What aGrUM and pgmpy both take for a name. A state may start with a digit, but aGrUM refuses a decimal.
 _NAME = r"(?!(?:network|variable|probability|property|type|discrete|default|table)$)[A-Za-z_][A-Za-z0-9_.-]*"
 _STATE = rf"{_NAME}|-?[0-9]+|[0-9]+[A-DF-Za-df-z_][A-Za-z0-9_.-]*"
-_DIALECT = Dialect("BIF", {"states", "tables", "positions"}, name=_NAME, state=_STATE)
+_DIALECT = Dialect("BIF", {"states", "tables", "positions"}, name=matching(_NAME), state=matching(_STATE))
 
 
 def read(source: Source) -> NetworkFile:
@@ -140,7 +140,9 @@ def _rows(builder: Builder, family: Family, found: Sequence[re.Match[str]], defa
     chosen = builder.match_rows(family, [_names(match[1], spaces) for match in found], place, rest=default is not None)
     texts = [match[2] for match in found] + ([default.text] if default else [])
     try:
-        values = np.array([text.replace(",", " ").split() for text in texts], np.float64).reshape(len(texts), states)
+        values = np.array([text.replace(",", " ").split(None, states) for text in texts], np.float64).reshape(
+            len(texts), states
+        )
     except ValueError:
         # Row by row is slower, and finds the one at fault.
         values = np.array([entry(i).values(states, f"a row of {builder.title(family)}") for i in range(len(texts))])
@@ -150,7 +152,7 @@ def _rows(builder: Builder, family: Family, found: Sequence[re.Match[str]], defa
 def write(network: NetworkFile, notes: list[Diagnostic]) -> str:
     network = fitted(network, _DIALECT, notes)
     variables = network.variables
-    lines = [f"network {network_name(network, _NAME, notes)} {{", "}"]
+    lines = [f"network {network_name(network, _DIALECT, notes)} {{", "}"]
     for variable in variables:
         lines += [
             f"variable {variable.name} {{",

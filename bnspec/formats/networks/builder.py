@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -16,13 +17,13 @@ from bnspec.core.arrays import Floats, Ints
 from bnspec.core.diagnostics import BnspecError, Diagnostic, Span, did_you_mean, error, listing, warning
 from bnspec.core.graph import Edge, from_edges
 from bnspec.core.model import MAX_STATES, MAX_TABLE_CELLS, configurations, reorder, table_shape
-from bnspec.core.variable import Variable
+from bnspec.core.variable import Variable, fold
 from bnspec.formats.networks.network_file import NetworkFile
 from bnspec.formats.networks.numbers import Numbers, rounded
 from bnspec.formats.networks.source import Source
 
 MAX_CELLS = 5 * MAX_TABLE_CELLS
-MAX_EDGES = 1_000_000
+MAX_EDGES = MAX_ALL_STATES = 1_000_000
 _EXACT = 1e-11
 """A row this near one stays as it is, so that reading and writing a file again changes no digit."""
 
@@ -55,11 +56,12 @@ class Builder:
         self._codes: list[dict[str, int]] = []
         self._edges: dict[Edge, Span] = {}
         self._families: dict[int, Span] = {}
+        self._spellings: dict[str, str] = {}
         self._shapes: dict[int, tuple[int, int]] = {}
         self._tables: dict[int, Floats] = {}
         self._unread: dict[str, dict[str, Span]] = {}
         self._doubts: dict[str, dict[str, Span]] = {}
-        self._cells = self._pairs = 0
+        self._cells = self._pairs = self._states = 0
 
     def declare(self, variable: Variable, span: Span) -> int:
         name = variable.name
@@ -69,6 +71,9 @@ class Builder:
             raise error("repeated-variable", f"`{name}` is declared twice", self._spans[self.index[name]], span)
         if variable.size > MAX_STATES:
             raise error("too-many-states", f"`{name}` has {variable.size:,} states; the limit is {MAX_STATES:,}", span)
+        self._states += variable.size
+        if self._states > MAX_ALL_STATES:
+            raise error("too-many-states", f"the file has more than {MAX_ALL_STATES:,} states, the limit", span)
         if "" in variable.states:
             raise error("bad-network", f"a state of `{name}` has no name", span)
         if len(set(variable.states)) < variable.size:
@@ -80,12 +85,17 @@ class Builder:
         return self.index[name]
 
     def find(self, name: str, span: Span) -> int:
+        name = name if name in self.index else unicodedata.normalize("NFC", name)
         if name not in self.index:
             raise error("unknown-variable", f"there is no variable `{name}`", span, hint=did_you_mean(name, self.index))
         return self.index[name]
 
     def node(self, name: str, span: Span) -> int:
-        """In a graph alone, a node is declared by its first mention."""
+        """In a graph alone, a node is declared by its first mention, so a slip in typing would make a second."""
+        name = unicodedata.normalize("NFC", name)
+        first = self._spellings.setdefault(fold(unicodedata.normalize("NFKC", name)).rstrip("."), name)
+        if first != name and name not in self.index:
+            self.warnings.append(warning("read-in-doubt", f"took `{first}` and `{name}` for two variables", span))
         return self.index[name] if name in self.index else self.declare(Variable(name, ()), span)
 
     def edge(self, parent: int, child: int, span: Span) -> None:
@@ -109,10 +119,11 @@ class Builder:
         child = self.find(name, span)
         if child in self._families:
             raise error("bad-network", f"`{name}` has its parents or table given twice", self._families[child], span)
-        if len(set(parents)) < len(parents):
-            raise error("bad-network", f"`{name}` has the parent `{_repeated(parents)}` twice", span)
         self._families[child] = span
         family = Family(child, tuple(self.find(parent, span) for parent in parents), span)
+        if len(set(family.parents)) < len(parents):
+            twice = _repeated([self.variables[p].name for p in family.parents])
+            raise error("bad-network", f"`{name}` has the parent `{twice}` twice", span)
         for parent in family.parents:
             self.edge(parent, child, span)
         return family

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 from bnspec.core.diagnostics import Diagnostic, Span, error
@@ -13,15 +14,14 @@ from bnspec.formats.networks.builder import Builder, not_discrete
 from bnspec.formats.networks.fields import WORD, Fields, with_intervals
 from bnspec.formats.networks.network_file import NetworkFile
 from bnspec.formats.networks.source import Source
-from bnspec.formats.networks.writing import Dialect, fitted, nested, places, quoted
+from bnspec.formats.networks.writing import ANNOTATED, Dialect, fitted, matching, nested, places, quoted
 
 _STRUCTURE = rf'\{{(?:{STRING}|[^"{{}}]++)*+\}}'
 _SYNTAX = syntax(
     rf'(?P<key>{WORD})\s*+=(?P<value>(?:{STRING}|[^"={{}};]++|{_STRUCTURE})*+);', rf"(?:{WORD}\s*+){{1,2}}+"
 )
-_NAME = r"[A-Za-z][A-Za-z0-9_]{0,29}"
-_KEEPS = {"states", "tables", "labels", "descriptions", "positions", "description"}
-_DIALECT = Dialect("DNE", _KEEPS, name=_NAME, state=_NAME, longest=30)
+_NAME = matching(r"[A-Za-z][A-Za-z0-9_]{0,29}")
+_DIALECT = Dialect("DNE", ANNOTATED, name=_NAME, state=_NAME, longest=30)
 _UNREAD = {
     "equation": "equations",
     "numcases": "experience counts",
@@ -30,7 +30,7 @@ _UNREAD = {
     "likelihood": "findings",
     "StateComments": "comments on states",
 }
-_UNDEFINED = {"*", "@undef"}
+_UNDEFINED = re.compile(r"(?:[\s(),*]|@undef)*+")
 
 
 def read(source: Source) -> NetworkFile:
@@ -92,10 +92,10 @@ def _variable(builder: Builder, block: Fields) -> Variable:
 def _table(builder: Builder, block: Fields) -> None:
     name = block.head[-1]
     family = builder.family(name, block.items("parents"), block.span)
-    if "probs" in block and not _UNDEFINED.issuperset(block.numbers("probs").words()):
+    if "probs" in block and not _UNDEFINED.fullmatch(block.numbers("probs").text):
         builder.listed(family, block.numbers("probs"))
-    elif not _UNDEFINED.issuperset(results := block.items("functable")):
-        variable, levels = builder.variables[family.child], block.items("levels")
+    elif "functable" in block and not _UNDEFINED.fullmatch(block.numbers("functable").text):
+        variable, levels, results = builder.variables[family.child], block.items("levels"), block.items("functable")
         # A result is a state's name, its index, its value, or a number within its interval.
         states: dict[object, str] = {f"#{k}": state for k, state in enumerate(variable.states)}
         if len(levels) == variable.size:

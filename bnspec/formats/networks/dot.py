@@ -18,7 +18,7 @@ from bnspec.formats.networks.builder import Builder
 from bnspec.formats.networks.network_file import NetworkFile
 from bnspec.formats.networks.numbers import point
 from bnspec.formats.networks.source import MAX_DEPTH, Source, too_deep
-from bnspec.formats.networks.writing import Dialect, fitted, quoted
+from bnspec.formats.networks.writing import Dialect, fitted, matching, quoted
 
 _GRAMMAR = rf"""
 start: "strict"i? KIND [NAME] group ";"?
@@ -38,7 +38,8 @@ HTML: /<(?:[^<>]++|<[^<>]*+>)*+>/
 ARROW.2: /<->|->|<-@|<-|--@|--|@->|@-@|@--/
 %ignore /\s+/
 """
-_DIALECT = Dialect("DOT", {"labels", "unsettled direction"}, name=r"[^\r]+")
+_DIALECT = Dialect("DOT", {"labels", "unsettled direction"}, name=matching(r"[^\r]+"), graphs=True)
+_USED = ("label", "dir", "style", "pos", "latent", "unobserved")
 _Attributes = dict[str, str]
 
 
@@ -83,10 +84,11 @@ class _Walk:
             arrows = [part for part in chain.children if isinstance(part, Token)]
             trees = [part for part in chain.children if not isinstance(part, Token) and part.data != "title"]
             given = {unquoted(t.children[0]): t.children[1] or "" for t in trees if t.data == "attribute"}
+            given = {key: given[key] for key in _USED if key in given}
             first = trees[0].children[0].children[0].lower() if trees[0].data == "nodes" else ""
             if first in ("graph", "node", "edge") and not arrows and not self.dagitty:
                 if first == "edge":
-                    defaults = defaults | {key: given[key] for key in ("dir", "style") if key in given}
+                    defaults = defaults | given
                 continue
             ends = [self.end(tree, defaults) for tree in trees if tree.data != "attribute"]
             members.update(dict.fromkeys(itertools.chain(*ends)))

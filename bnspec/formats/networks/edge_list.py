@@ -29,7 +29,7 @@ _Row = tuple[Span, list[str]]
 
 def read(source: Source) -> NetworkFile:
     builder = Builder(source)
-    lines = [source.line(n) for n, line in enumerate(source.lines, 1) if line.strip()[:1] not in ("", "#")]
+    lines = [line for line in source.lines() if not line.text.lstrip().startswith("#")]
     for separator in ",\t; ":
         top = _rows(lines[:10], separator, strict=False)
         for number, (_, cells) in enumerate(top):

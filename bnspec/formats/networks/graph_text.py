@@ -47,12 +47,10 @@ def _model_string(source: Source) -> NetworkFile:
 
 def _tetrad(source: Source) -> NetworkFile:
     builder, section, sections = Builder(source), "", set()
-    for number, line in enumerate(source.lines, 1):
-        span = source.line(number)
+    for span in source.lines():
+        line = span.text
         if line.rstrip().endswith(":"):
             sections.add(section := line.strip())
-        elif not line.strip():
-            continue
         elif section == "Graph Nodes:":
             for name in filter(str.strip, re.split("[;,]", line)):
                 builder.node(name.strip(), span)
@@ -65,5 +63,5 @@ def _tetrad(source: Source) -> NetworkFile:
         else:
             raise error("bad-syntax", "expected an edge such as `1. A --> B`", span)
     if "Graph Edges:" not in sections:
-        raise error("bad-syntax", "the Tetrad file has no line `Graph Edges:`", source.line(len(source.lines)))
+        raise error("bad-syntax", "the Tetrad file has no line `Graph Edges:`", source.span(len(source.text)))
     return builder.graph()

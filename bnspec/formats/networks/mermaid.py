@@ -7,7 +7,7 @@ from bnspec.core.graph import edges_of
 from bnspec.formats.networks.network_file import NetworkFile
 from bnspec.formats.networks.writing import Dialect, fitted
 
-_DIALECT = Dialect("Mermaid", {"labels", "unsettled direction"})
+_DIALECT = Dialect("Mermaid", {"labels", "unsettled direction"}, graphs=True)
 
 
 def write(network: NetworkFile, notes: list[Diagnostic]) -> str:

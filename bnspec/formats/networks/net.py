@@ -13,7 +13,17 @@ from bnspec.formats.networks.builder import Builder, not_discrete
 from bnspec.formats.networks.fields import WORD, Fields, with_intervals
 from bnspec.formats.networks.network_file import NetworkFile
 from bnspec.formats.networks.source import Source
-from bnspec.formats.networks.writing import IDENTIFIER, Dialect, fitted, left_out, nested, places, quoted
+from bnspec.formats.networks.writing import (
+    ANNOTATED,
+    IDENTIFIER,
+    Dialect,
+    fitted,
+    left_out,
+    matching,
+    nested,
+    places,
+    quoted,
+)
 
 _SYNTAX = syntax(
     # Only an expression may hold an equals sign. Elsewhere one shows that a semicolon is missing.
@@ -23,10 +33,10 @@ _SYNTAX = syntax(
 _WORDS = "net|node|potential|class|instance|discrete|continuous|decision|utility|function|temporal|data|states"
 _DIALECT = Dialect(
     "NET",
-    {"states", "tables", "labels", "descriptions", "positions", "description"},
-    name=rf"(?!(?:{_WORDS})$){IDENTIFIER}",
+    ANNOTATED,
+    name=matching(rf"(?!(?:{_WORDS})$){IDENTIFIER}"),
     # pgmpy splits a state at spaces, commas and brackets, and reads ASCII alone.
-    state=r"(?!.*/[/*])[!#-'*+\--\[\]-~]+",
+    state=matching(r"(?!.*/[/*])[!#-'*+\--\[\]-~]+"),
 )
 _REFUSED = {
     "continuous": "continuous",

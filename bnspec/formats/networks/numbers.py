@@ -25,22 +25,22 @@ class Numbers:
     text: str
     offset: int
 
-    def words(self) -> list[str]:
-        return self.text.translate(_SEPARATORS).split()
-
     def span(self, index: int = 0) -> Span:
         word = next(islice(_WORD.finditer(self.text), index, None), None)
         return self.source.span(self.offset + word.start(), len(word[0])) if word else self.source.span(self.offset)
 
     def values(self, count: int, what: str) -> Floats:
         """Refuses any other count than `count`. `what` names the run in a message."""
-        words = self.words()
+        words = self.text.translate(_SEPARATORS).split(maxsplit=count)
+        if len(words) > count:
+            hint = "decimals take a point, not a comma" if re.search(r"\b0,\d", self.text) else ""
+            raise error("bad-table", f"{what} has more than its {count:,} numbers", self.span(count), hint=hint)
         try:
             values = np.array(words, np.float64)
         except ValueError:
             index = next(index for index, word in enumerate(words) if not _is_number(word))
             raise error("bad-table", f"{what} has `{words[index][:40]}` for a number", self.span(index)) from None
-        if len(words) != count:
+        if len(words) < count:
             raise error("bad-table", f"{what} has {len(words):,} numbers, and needs {count:,}", self.span())
         return values
 

@@ -3,18 +3,29 @@
 from __future__ import annotations
 
 import gzip
+import re
 import zlib
 from bisect import bisect_right
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate
 from pathlib import Path
+
+import numpy as np
 
 from bnspec.core.diagnostics import BnspecError, Span, error
 from bnspec.core.files import decode, reading
 
-MAX_BYTES = 256 << 20
+MAX_BYTES = 200_000_000
+MAX_LINES = 10_000_000
 MAX_DEPTH = 100
+
+
+def refuse_too_large(raw: bytes, path: Path) -> None:
+    if len(raw) > MAX_BYTES or max(raw.count(b"\n"), raw.count(b"\r")) > MAX_LINES:
+        raise error(
+            "too-large", f"`{path}` is past the limit for a network file: {MAX_BYTES:,} bytes, {MAX_LINES:,} lines"
+        )
 
 
 def too_deep(span: Span) -> BnspecError:
@@ -25,6 +36,7 @@ def too_deep(span: Span) -> BnspecError:
 class Source:
     path: Path
     text: str
+    _texts: dict[int, str] = field(default_factory=dict)
 
     @staticmethod
     def load(path: Path) -> Source:
@@ -33,8 +45,7 @@ class Source:
                 raw = file.read(MAX_BYTES + 1)
         except zlib.error as failure:
             raise error("cannot-read", f"cannot read `{path}`: {failure}") from None
-        if len(raw) > MAX_BYTES:
-            raise error("too-large", f"`{path}` holds more than {MAX_BYTES >> 20} MB, the limit for a network")
+        refuse_too_large(raw, path)
         return Source(path, decode(raw, str(path)).replace("\r\n", "\n").replace("\r", "\n"))
 
     @property
@@ -43,12 +54,10 @@ class Source:
         return Path(self.path.name.removesuffix(".gz")).stem
 
     @cached_property
-    def lines(self) -> list[str]:
-        return self.text.split("\n")
-
-    @cached_property
-    def _starts(self) -> list[int]:
-        return list(accumulate((len(line) + 1 for line in self.lines[:-1]), initial=0))
+    def _starts(self) -> memoryview:
+        """Where each line starts, and then where one more would."""
+        ends = np.frombuffer(f"\n{self.text}\n".encode("latin-1", "replace"), np.uint8) == ord("\n")
+        return np.flatnonzero(ends).data
 
     def span(self, offset: int, length: int = 0) -> Span:
         line = bisect_right(self._starts, offset)
@@ -57,5 +66,11 @@ class Source:
     def offset(self, line: int, column: int) -> int:
         return self._starts[line - 1] + column - 1
 
+    def lines(self) -> Iterator[Span]:
+        """Those that are not blank."""
+        return (self.span(match.start()) for match in re.finditer(r"\S.*", self.text))
+
     def line(self, line: int, column: int = 0, length: int = 0) -> Span:
-        return Span(str(self.path), line, column, length, self.lines[min(line, len(self.lines)) - 1])
+        if line not in self._texts:  # A file may be one long line, which its spans must share.
+            self._texts[line] = self.text[self._starts[line - 1] : self._starts[line] - 1]
+        return Span(str(self.path), line, column, length, self._texts[line])

@@ -7,22 +7,23 @@ from collections import Counter
 from collections.abc import Iterable
 
 from bnspec.core.arrays import Floats
-from bnspec.core.diagnostics import Diagnostic
+from bnspec.core.diagnostics import Diagnostic, error
 from bnspec.core.model import configurations
 from bnspec.core.quoting import quote, scalar
 from bnspec.core.variable import DEFAULT_MISSING, Variable
 from bnspec.formats.networks.network_file import NetworkFile
 from bnspec.formats.networks.numbers import decimal_rows
-from bnspec.formats.networks.writing import left_out
+from bnspec.formats.networks.writing import DETAILS, Dialect, fitted, left_out
 
+MAX_SPEC_BYTES = 50_000_000
+_DIALECT = Dialect("a spec", {*DETAILS, "tables", "description"}, name=str.isprintable, graphs=True)
 _LONGEST_KEY = 1000
 """YAML wants a `?` before a longer key."""
 
 
 def write(network: NetworkFile, notes: list[Diagnostic]) -> str:
+    network = fitted(network, _DIALECT, notes)
     variables, names = network.variables, [quote(variable.name) for variable in network.variables]
-    if unsettled := [f"{variables[p].name} -> {variables[c].name}" for p, c in sorted(network.open_edges)]:
-        notes.append(left_out("unsettled direction", unsettled, "a spec"))
     if fewer := [variable.name for variable in variables if not set(variable.missing) >= set(DEFAULT_MISSING)]:
         notes.append(left_out("shorter list of missing markers", fewer, "a spec without data"))
     lines = ["bnspec: 1", *_prose("name", network.name, ""), *_prose("description", network.description, "")]
@@ -41,12 +42,20 @@ def write(network: NetworkFile, notes: list[Diagnostic]) -> str:
     ]
     lines += ["", "edges:" if edges else "edges: []", *(f"  - {scalar(edge, flow=False)}" for edge in edges)]
     tables = [line for v, table in enumerate(network.tables) if table is not None for line in _table(network, v, table)]
-    return "\n".join([*lines, *(["", "tables:", *tables] if tables else []), ""])
+    text = "\n".join([*lines, *(["", "tables:", *tables] if tables else []), ""])
+    if len(text.encode()) > MAX_SPEC_BYTES:
+        raise error("too-large", f"the spec would be past its limit of {MAX_SPEC_BYTES:,} bytes", hint="write `.json`")
+    return text
 
 
 def _key(text: str, indent: str) -> str:
     key = scalar(text, flow=False)
     return f"{indent}{key}:" if len(key.encode()) < _LONGEST_KEY else f"{indent}? {key}\n{indent}:"
+
+
+def _flow_key(text: str) -> str:
+    key = scalar(text)
+    return f"{key}:" if len(key.encode()) < _LONGEST_KEY else f"? {key} :"
 
 
 def _list(texts: Iterable[str]) -> str:
@@ -74,7 +83,7 @@ def _variable(variable: Variable) -> list[str]:
     states = _list(variable.states)
     if any(variable.spellings):
         pairs = zip(variable.states, variable.spellings, strict=True)
-        states = f"{{{', '.join(f'{scalar(state)}: {_list(spellings)}' for state, spellings in pairs)}}}"
+        states = f"{{{', '.join(f'{_flow_key(state)} {_list(spellings)}' for state, spellings in pairs)}}}"
     markers = [marker for marker in variable.missing if marker not in DEFAULT_MISSING]
     keys = {
         "states": variable.states and states,
@@ -95,9 +104,7 @@ def _variable(variable: Variable) -> list[str]:
 
 def _table(network: NetworkFile, v: int, table: Floats) -> list[str]:
     variables, parents = network.variables, network.graph[v]
-    states = [
-        _key(state, "") if len(state) > _LONGEST_KEY / 12 else f"{scalar(state)}:" for state in variables[v].states
-    ]
+    states = [_flow_key(state) for state in variables[v].states]
     rows = decimal_rows(table)
     written = {row: f"{{{', '.join(map(' '.join, zip(states, row.split(), strict=True)))}}}" for row in set(rows)}
     commonest, count = Counter(rows).most_common(1)[0]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from bnspec.core.diagnostics import Diagnostic, Span, error, warning
 from bnspec.core.model import MAX_STATES
 from bnspec.core.variable import Variable
-from bnspec.formats.networks.builder import MAX_CELLS, Builder
+from bnspec.formats.networks.builder import MAX_ALL_STATES, MAX_CELLS, Builder
 from bnspec.formats.networks.network_file import NetworkFile
 from bnspec.formats.networks.numbers import Numbers, decimal_rows
 from bnspec.formats.networks.source import Source
@@ -55,10 +55,8 @@ def read(source: Source) -> NetworkFile:
     if (kind := words.word("`BAYES`")).upper() != "BAYES":
         raise error("not-discrete", f"a Bayesian network in UAI starts with `BAYES`, not `{kind[:40]}`", words.span)
     builder = Builder(source)
-    size = words.whole("the number of variables", 1, len(source.text))
+    size = words.whole("the number of variables", 1, MAX_ALL_STATES)
     sizes = [(words.whole("a number of states", 1, MAX_STATES), words.span) for _ in range(size)]
-    if sum(states for states, _ in sizes) > len(source.text):
-        raise error("bad-syntax", "the UAI file is too short for its variables' tables", sizes[0][1])
     words.whole("the number of tables", size, size)
     scopes, spans, comments = [], [], []
     for _ in range(size):

@@ -15,9 +15,12 @@ from bnspec.core.variable import DEFAULT_MISSING, Variable
 from bnspec.formats.networks.network_file import NetworkFile
 from bnspec.formats.networks.numbers import decimal_rows
 
+Allowed = Callable[[str], object]
+ANNOTATED = frozenset({"states", "tables", "labels", "descriptions", "positions", "description"})
+"""What the formats of the graphical editors keep."""
 IDENTIFIER = r"[A-Za-z][A-Za-z0-9_]*"
 _SPELLED = {"<=": " le ", ">=": " ge ", "≤": " le ", "≥": " ge ", "<": " lt ", ">": " gt ", "+": " plus ", "ß": "ss"}
-_DETAILS: dict[str, Callable[[Variable], object]] = {
+DETAILS: dict[str, Callable[[Variable], object]] = {
     "states": lambda variable: variable.states,
     "labels": lambda variable: variable.label,
     "descriptions": lambda variable: variable.description,
@@ -37,17 +40,22 @@ class Dialect:
 
     title: str
     keeps: Collection[str]
-    """Keys of `_DETAILS`, "tables", "description" and "unsettled direction"."""
-    name: str = r"(?s).+"
-    """The pattern of a variable's name."""
-    state: str = r"(?s).+"
+    """Keys of `DETAILS`, "tables", "description" and "unsettled direction"."""
+    name: Allowed = bool
+    state: Allowed = bool
+    graphs: bool = False
+    """Whether it can hold a graph alone."""
     longest: int = 200
     """The length of a name that we make."""
 
 
+def matching(pattern: str) -> Allowed:
+    return re.compile(pattern).fullmatch
+
+
 def fitted(network: NetworkFile, dialect: Dialect, notes: list[Diagnostic]) -> NetworkFile:
     """The network under names that the format allows. A renamed variable keeps its name as a label where it can."""
-    if "states" in dialect.keeps:
+    if not dialect.graphs:
         network.refuse_cycle()
         if stateless := [variable.name for variable in network.variables if not variable.states]:
             message = f"{dialect.title} needs states, and there are none for {listing(stateless)}"
@@ -72,7 +80,7 @@ def left_out(what: str, names: Sequence[str], title: str) -> Diagnostic:
 
 def _note_losses(network: NetworkFile, dialect: Dialect, notes: list[Diagnostic]) -> None:
     variables = network.variables
-    held = {what: [variable.name for variable in variables if has(variable)] for what, has in _DETAILS.items()}
+    held = {what: [variable.name for variable in variables if has(variable)] for what, has in DETAILS.items()}
     held["tables"] = [x.name for x, table in zip(variables, network.tables, strict=True) if table is not None]
     held["description"] = [network.name] if network.description else []
     held["unsettled direction"] = [f"{variables[p].name} -> {variables[c].name}" for p, c in sorted(network.open_edges)]
@@ -81,8 +89,7 @@ def _note_losses(network: NetworkFile, dialect: Dialect, notes: list[Diagnostic]
     ]
 
 
-def _renamed(names: Sequence[str], pattern: str, prefix: str, longest: int) -> tuple[str, ...]:
-    allowed = re.compile(pattern).fullmatch
+def _renamed(names: Sequence[str], allowed: Allowed, prefix: str, longest: int) -> tuple[str, ...]:
     kept = {name for name in names if allowed(name)}
     taken, serials = {name.casefold() for name in kept}, dict[str, Iterator[int]]()
     result = []
@@ -106,9 +113,9 @@ def _identifier(name: str, prefix: str, longest: int) -> str:
     return (text if text[:1].isalpha() else prefix + text)[:longest]
 
 
-def network_name(network: NetworkFile, pattern: str, notes: list[Diagnostic], longest: int = 200) -> str:
+def network_name(network: NetworkFile, dialect: Dialect, notes: list[Diagnostic]) -> str:
     """For a format that holds the network's name as an identifier alone."""
-    (name,) = _renamed([network.name], pattern, "network", longest)
+    (name,) = _renamed([network.name], dialect.name, "network", dialect.longest)
     if name != network.name:
         notes.append(warning("renamed", f"the network `{network.name}` is now `{name}`"))
     return name

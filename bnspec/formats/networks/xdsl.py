@@ -15,11 +15,10 @@ from bnspec.formats.networks.builder import Builder, Family, not_discrete
 from bnspec.formats.networks.network_file import NetworkFile
 from bnspec.formats.networks.numbers import decimal_rows, point
 from bnspec.formats.networks.source import Source
-from bnspec.formats.networks.writing import IDENTIFIER, Dialect, fitted, places
+from bnspec.formats.networks.writing import ANNOTATED, IDENTIFIER, Dialect, fitted, matching, places
 from bnspec.formats.networks.xml_tree import Element, document, escaped, parse
 
-_KEEPS = {"states", "tables", "labels", "descriptions", "positions", "description"}
-_DIALECT = Dialect("XDSL", _KEEPS, name=IDENTIFIER, state=IDENTIFIER)
+_DIALECT = Dialect("XDSL", ANNOTATED, name=matching(IDENTIFIER), state=matching(IDENTIFIER))
 _DEFINITIONS = {"cpt": "probabilities", "deterministic": "resultingstates", "noisymax": "parameters"}
 _REFUSED = {
     "decision": "a decision node",

@@ -9,11 +9,10 @@ from bnspec.formats.networks.network_file import NetworkFile
 from bnspec.formats.networks.numbers import decimal_rows
 from bnspec.formats.networks.properties import described, position_property
 from bnspec.formats.networks.source import Source
-from bnspec.formats.networks.writing import Dialect, fitted, left_out, network_name
+from bnspec.formats.networks.writing import ANNOTATED, Dialect, fitted, left_out, matching, network_name
 from bnspec.formats.networks.xml_tree import TEXT, Element, document, escaped, parse
 
-_KEEPS = {"states", "tables", "labels", "descriptions", "positions", "description"}
-_DIALECT = Dialect("XMLBIF", _KEEPS, name=TEXT, state=TEXT)
+_DIALECT = Dialect("XMLBIF", ANNOTATED, name=matching(TEXT), state=matching(TEXT))
 
 
 def read(source: Source) -> NetworkFile:
@@ -44,7 +43,7 @@ def write(network: NetworkFile, notes: list[Diagnostic]) -> str:
         notes.extend(left_out(f"`=` in the {key}", [owner], "XMLBIF") for key, text in texts.items() if "=" in text)
         return [f"{key} = {escaped(text.replace('=', ' '))}" for key, text in texts.items() if text]
 
-    lines = ['<BIF VERSION="0.3">', "<NETWORK>", f"<NAME>{escaped(network_name(network, TEXT, notes))}</NAME>"]
+    lines = ['<BIF VERSION="0.3">', "<NETWORK>", f"<NAME>{escaped(network_name(network, _DIALECT, notes))}</NAME>"]
     lines += [f"<PROPERTY>{text}</PROPERTY>" for text in properties(network.name, description=network.description)]
     for variable in network.variables:
         texts = properties(variable.name, description=variable.description, label=variable.label)

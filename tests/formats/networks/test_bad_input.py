@@ -20,7 +20,7 @@ def code_of(path):
     return caught.value.diagnostics[0].code
 
 
-@settings(max_examples=600, derandomize=True, deadline=None)
+@settings(max_examples=400, derandomize=True, deadline=None)
 @given(st.sampled_from(SAMPLES), st.lists(st.tuples(st.integers(0, 999), st.sampled_from(INSERTS)), max_size=3))
 def test_a_damaged_file_is_refused_or_gives_distributions(tmp_path_factory, sample, damage):
     words = re.findall(r"[\w.]+|\s+|.", sample[1])

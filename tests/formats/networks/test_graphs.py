@@ -65,6 +65,12 @@ def test_a_first_line_that_may_be_a_header_is_pointed_out(tmp_path):
     assert (found.code, found.spans[0].line) == ("read-in-doubt", 1)
 
 
+def test_one_name_typed_in_two_ways(tmp_path):
+    network = read(saved(tmp_path, "a.txt", "Caf\u00e9 -> Rain\nCafe\u0301 -> RAIN"))
+    assert edges(network) == {("Café", "Rain"), ("Café", "RAIN")}
+    assert [found.message for found in network.warnings] == ["took `Rain` and `RAIN` for two variables"]
+
+
 def test_labels_latent_nodes_and_lone_nodes(tmp_path):
     (lone,) = read(saved(tmp_path, "a.dot", r'digraph { n1 [label="Say \"hi\""] }')).variables
     assert (lone.name, lone.label) == ("n1", 'Say "hi"')

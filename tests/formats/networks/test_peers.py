@@ -58,7 +58,7 @@ def test_we_read_what_pyagrum_writes(tmp_path, extension):
 
 @pytest.mark.parametrize("extension", PGMPY)
 def test_we_read_what_pgmpy_writes(tmp_path, extension):
-    write(RANDOM, path := tmp_path / "a.bif")
-    writer = getattr(readwrite, f"{PGMPY[extension]}Writer")(readwrite.BIFReader(str(path)).get_model())
+    write(RANDOM, path := tmp_path / "a.xdsl")
+    writer = getattr(readwrite, f"{PGMPY[extension]}Writer")(readwrite.XDSLReader(str(path)).get_model())
     writer.write(str(path := tmp_path / f"b{extension}"))
     assert_same(read_model(path), RANDOM, tolerance=1e-4)

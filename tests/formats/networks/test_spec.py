@@ -7,6 +7,8 @@ from hypothesis import given, settings
 import bnspec
 from bnspec.core.variable import Variable
 from bnspec.formats.networks import read, read_model, write
+from bnspec.formats.networks import spec as writer
+from bnspec.spec import document
 from tests.formats.networks.support import FILES, GARDEN, assert_same, edges, saved
 from tests.formats.networks.test_shared import MODELS, PATHS
 from tests.formats.networks.test_writing import NAMES, TEXTS, awkward
@@ -60,8 +62,17 @@ def test_a_spec_keeps_every_detail_of_the_variables(tmp_path):
 def test_awkward_names_survive(tmp_path_factory, names, states, text):
     model = awkward(names, states, text)
     again = through_a_spec(model, tmp_path_factory.getbasetemp())
-    assert_same(again, model)
+    assert_same(again, model, [x.name for x in again.variables])
+    for old, new in zip(model.variables, again.variables, strict=True):
+        assert (new.name == old.name, new.states) == (old.name.isprintable(), old.states)
     assert again.variables[0].description == text
+
+
+def test_no_spec_is_written_that_is_too_large_to_read(tmp_path, monkeypatch):
+    assert writer.MAX_SPEC_BYTES <= document.MAX_BYTES
+    monkeypatch.setattr(writer, "MAX_SPEC_BYTES", 100)
+    with pytest.raises(bnspec.BnspecError, match="too-large"):
+        write(GARDEN, tmp_path / "a.yaml")
 
 
 def test_long_names_and_long_prose(tmp_path):
