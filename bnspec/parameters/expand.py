@@ -9,7 +9,7 @@ from bnspec.core.diagnostics import error
 from bnspec.core.knowledge import Constraint, Relation
 from bnspec.core.variable import Variable
 
-MAX_TERMS = 1_000_000
+MAX_TERMS = 200_000
 """The most mentions of cells that the constraints on one variable may expand to."""
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from bnspec.core.diagnostics import Span, error
 from bnspec.core.variable import Variable
@@ -34,7 +35,7 @@ class Region:
 
     @property
     def floors(self) -> list[Linear]:
-        return [Linear({place: -1.0}, 0.0) for place in range(len(self.cells))]
+        return list(map(_floor, range(len(self.cells))))
 
 
 def split(child: int, width: int, linears: Sequence[Linear], known: Mapping[int, float]) -> list[Region]:
@@ -87,6 +88,11 @@ def check_cells(region: Region, variable: Variable, span: Span) -> None:
             span,
             hint="give it fewer parents, or generate its table with `noisy_max` or `ranked`",
         )
+
+
+@cache
+def _floor(place: int) -> Linear:
+    return Linear({place: -1.0}, 0.0)
 
 
 def _substituted(linear: Linear, known: Mapping[int, float]) -> Linear:

@@ -89,20 +89,22 @@ def judge(polytopes: Polytopes, counts: Floats, table: Floats) -> tuple[Verdict,
 
 def _test(linears: Sequence[Linear], counts: Floats) -> tuple[float, list[int]]:
     """A constraint's p-value, and the rows whose frequencies break it, the most telling first."""
-    sides = [Linear(factors, bound) for factors, bound, _ in linears]
-    sides += [Linear({c: -f for c, f in factors.items()}, -bound) for factors, bound, equal in linears if equal]
+    sides = [linear for linear in linears if linear.factors]
+    sides += [Linear({c: -f for c, f in factors.items()}, -bound) for factors, bound, equal in sides if equal]
     evidence = [(ratio, side) for side in sides if (ratio := _evidence(side, counts))]
     if not evidence:
         return 1.0, []
     evidence.sort(key=lambda each: -each[0])
     rows = dict.fromkeys(cell // counts.shape[1] for _, side in evidence for cell in side.factors)
-    # Rows that each break a constraint a little can refute it together, so the weighted sum of its statements,
-    # which must hold too, is one more test.
-    weights = [_weight(side, counts) for side in sides]
-    tried = sum(map(bool, weights))
+    seen = counts.any(axis=1)
+    tried = sum(any(seen[cell // counts.shape[1]] for cell in side.factors) for side in sides)
     p_value = tried * _tail(evidence[0][0])
     if tried > 2:
-        p_value = 2 * min(p_value, _tail(_evidence(_summed(sides, weights), counts)))
+        # Rows that each break a constraint a little can refute it together, so sums of its statements are tested too.
+        # Upper and lower bounds would cancel, and are summed apart.
+        ways = [[each for each in sides if (each.factors[min(each.factors)] > 0) == up] for up in (True, False)]
+        sums = [_tail(_evidence(_summed(way, counts), counts)) for way in ways if way]
+        p_value = 2 * min(p_value, len(sums) * min(sums))
     return min(1.0, p_value), list(rows)
 
 
@@ -128,18 +130,17 @@ def _evidence(side: Linear, counts: Floats) -> float:
     return max(_log_ratio(factors / factors.max(), seen, bound / factors.max()), 1e-300)
 
 
-def _weight(side: Linear, counts: Floats) -> float:
-    """The precision with which the data measure a statement, judged by its rows' totals alone."""
-    totals = [counts[row].sum() for row in {cell // counts.shape[1] for cell in side.factors}]
-    return 1 / sum(1 / total for total in totals) if totals and all(totals) else 0.0
-
-
-def _summed(sides: Sequence[Linear], weights: Sequence[float]) -> Linear:
-    factors: dict[int, float] = {}
-    for side, weight in zip(sides, weights, strict=True):
-        for cell, factor in side.factors.items():
-            factors[cell] = factors.get(cell, 0.0) + weight * factor
-    return Linear(factors, sum(weight * side.bound for side, weight in zip(sides, weights, strict=True)))
+def _summed(sides: Sequence[Linear], counts: Floats) -> Linear:
+    """Each statement is weighed by how precisely the data measure it, judged by its rows' totals alone."""
+    totals, factors, bound = counts.sum(axis=1).tolist(), dict[int, float](), 0.0
+    for side in sides:
+        cases = [totals[row] for row in {cell // counts.shape[1] for cell in side.factors}]
+        if all(cases):
+            weight = 1 / sum(1 / each for each in cases)
+            bound += weight * side.bound
+            for cell, factor in side.factors.items():
+                factors[cell] = factors.get(cell, 0.0) + weight * factor
+    return Linear(factors, bound)
 
 
 def _shown(layout: Layout, child: int, row: int, counts: Floats) -> RowCounts:

@@ -1,8 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
 
+from bnspec.core.knowledge import Constraint, Relation, Term
 from tests.parameters.families import Family
+from tests.support import origin
 
 PAIR = Family(2, 2)
 
@@ -56,6 +60,17 @@ def test_many_rows_that_each_disagree_a_little_reject_together():
     assert verdict(family, np.repeat([[4, 6], [6, 4]], 30, axis=0), family.increases(1)).rejected
 
 
+def test_a_bound_on_many_rows_is_tested_on_their_sum():
+    family, term = Family(2, 40), Term(1, (1,), ())
+    band = Constraint(0, (Relation((term,), 0.3), Relation((replace(term, factor=-1),), -0.1)), "range", origin())
+    assert verdict(family, [5, 5], band).rejected
+
+
+def test_a_row_without_cases_is_no_evidence():
+    found = verdict(PAIR, [[1, 1], [0, 0]], PAIR.says({(0, 1): 1, (1, 1): 1}, "<=", 0.4))
+    assert found.binds and found.p_value > 0.5
+
+
 def test_a_constraint_that_does_not_apply():
     family = Family(2, 2)
     family.graph, family.shape = ((), ()), (1, 2)
@@ -63,9 +78,15 @@ def test_a_constraint_that_does_not_apply():
     assert (found.slack, found.binds, found.rejected) == (None, False, False)
 
 
-def test_false_alarms_are_rare_among_many_constraints_that_only_just_hold():
-    family, rng = Family(2, 30), np.random.default_rng(0)
-    fitter = family.fitter([family.order((2 * j, 1), (2 * j + 1, 1)) for j in range(15)], method="cml")
-    runs = [fitter.fit(family.counts(rng.multinomial(25, [0.6, 0.4], 30))).verdicts for _ in range(60)]
-    assert np.mean([any(each.p_value < 0.05 for each in run) for run in runs]) > 0.15
-    assert np.mean([any(each.rejected for each in run) for run in runs]) <= 0.05
+def test_many_constraints_raise_the_bar_by_holms_steps():
+    """The first three have p-values of 0.0003, 0.0048 and 0.027. The second lies between 0.05 / 11 and 0.05 / 10."""
+    family = Family(2, 11)
+    counts = [[68, 32], [64, 36], [61, 39], *[[50, 50]] * 8]
+    constraints = [family.says({(row, 0): 1}, "<=", 0.5) for row in range(11)]
+
+    def rejected(chosen):
+        return [found.rejected for found in family.fit(counts, chosen, method="cml").verdicts]
+
+    assert rejected(constraints[2:3]) == [True]
+    assert rejected(constraints)[:4] == [True, True, False, False]
+    assert not any(rejected(constraints[1:] + constraints[-1:]))

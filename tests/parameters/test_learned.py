@@ -1,0 +1,67 @@
+"""The learned prior finds the patterns that it is built to find, and no others."""
+
+import numpy as np
+import pytest
+
+from bnspec.core.knowledge import TableKnowledge
+from bnspec.core.model import reorder
+from bnspec.core.variable import Variable
+from bnspec.parameters.fit import Fitter
+from tests.parameters.families import Family
+
+
+def test_an_unseen_row_follows_rows_that_agree():
+    counts = np.array([[0, 0], *[[18, 2]] * 11])
+    assert Family(2, 3, 4).fit(counts).tables[0][0, 0] == pytest.approx(0.9, abs=0.06)
+
+
+def test_an_unseen_row_follows_the_parent_that_matters():
+    counts = np.repeat([[19, 1], [1, 19]], 6, axis=0)
+    counts[[2, 9]] = 0
+    table = Family(2, 2, 3, 2).fit(counts).tables[0]
+    assert table[2, 0] > 0.8 and table[9, 0] < 0.2
+
+
+def test_an_unseen_row_follows_like_tables():
+    variables = [Variable(f"X{v}", ("a", "b", "c")) for v in range(12)]
+    counts = [np.ones((1, 3)), *(10 * np.eye(3)[[1, 2, 0]] for _ in range(11))]
+    counts[5][0] = 0
+    fitter = Fitter(variables, ((), *((v,) for v in range(11))), TableKnowledge())
+    assert fitter.tables(counts)[5][0, 1] > 2 / 3
+
+
+def test_the_strength_follows_the_spread_of_the_rows():
+    rng, family = np.random.default_rng(0), Family(3, 10, 10)
+    for strength in 0.3, 3, 30:
+        counts = [rng.multinomial(40, row) for row in rng.dirichlet([strength / 3] * 3, 100)]
+        assert strength / 2 < np.median(family.fit(counts).ess[0]) < strength * 2
+
+
+def test_many_cases_outweigh_the_prior():
+    counts = np.array([[1e5, 9e5], *[[9e5, 1e5]] * 11])
+    assert Family(2, 3, 4).fit(counts).tables[0] == pytest.approx(counts / 1e6, abs=1e-3)
+
+
+def test_the_order_of_the_parents_does_not_matter():
+    family, order = Family(3, 2, 4, 3), (3, 1, 2)
+    counts = np.random.default_rng(0).poisson(0.7, family.shape)
+    expected = reorder(family.fit(counts).tables[0], family.variables, family.parents, order)
+    fitter = Fitter(family.variables, (order, (), (), ()), TableKnowledge())
+    found = fitter.tables(family.counts(reorder(counts, family.variables, family.parents, order)))[0]
+    assert found == pytest.approx(expected, abs=1e-9)
+
+
+def test_many_increases_do_not_push_the_corners_out():
+    """Under a flat prior, the first and last of 32 ordered rows would be near 0 and 1."""
+    family = Family(2, *[2] * 5)
+    truth = 0.2 + 0.02 * np.indices([2] * 5).sum(axis=0).ravel()
+    hits = np.random.default_rng(0).binomial(10, truth)
+    counts, constraints = np.stack([10 - hits, hits], axis=1), [family.increases(p) for p in family.parents]
+    errors = [np.abs(family.fit(counts, constraints, ess=ess).tables[0][:, 1] - truth).max() for ess in (None, 2)]
+    assert errors[0] < 0.6 * errors[1]
+
+
+def test_a_small_upper_bound_is_not_taken_for_zero():
+    family = Family(2, 2)
+    table = family.fit([[5, 0], [3, 3]], [family.says({(0, 1): 1}, "<=", 0.01)]).tables[0]
+    assert 0.001 < table[0, 1] < 0.01
