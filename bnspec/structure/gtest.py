@@ -60,7 +60,9 @@ def _xlogx(count: int, known: Floats) -> float:
 
 
 @routine
-def _statistic(table: Ints, start: int, size: int, mode: int, stratum: Ints, total: Ints, xlogx: Floats, out: Floats) -> None:
+def _statistic(
+    table: Ints, start: int, size: int, mode: int, stratum: Ints, total: Ints, xlogx: Floats, out: Floats
+) -> None:
     """From the `size` columns of `table` at `start`, which has a row for each cell and a spare one of zeros."""
     spare, statistic, freedom, first = len(total), 0.0, 0, 0
     while first < len(total):

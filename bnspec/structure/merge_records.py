@@ -56,6 +56,18 @@ class VoteRecord:
 
 
 @dataclass(frozen=True)
+class ReviewRecord:
+    """An edge on which its own test overruled the search."""
+
+    parent: str
+    child: str
+    kept: bool
+    """Whether it was restored, or else removed."""
+    odds: float
+    """The edge's posterior log odds."""
+
+
+@dataclass(frozen=True)
 class MergeRecord:
     inputs: tuple[str, ...]
     strategy: str
@@ -70,3 +82,6 @@ class MergeRecord:
     votes: tuple[VoteRecord, ...]
     """By falling support. Empty when there are scores."""
     refinement: Refinement | None
+    """What the search then changed."""
+    review: tuple[ReviewRecord, ...]
+    """What the tests of single edges changed after that. Empty unless `score` is `auto`."""

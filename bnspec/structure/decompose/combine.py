@@ -8,9 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from bnspec.core.graph import Edge, from_edges
-from bnspec.structure.equivalence import PartialGraph
 from bnspec.structure.decompose.draft import Draft
 from bnspec.structure.decompose.swarm import Bits, fittest
+from bnspec.structure.equivalence import PartialGraph
 
 _MOST_ENUMERATED = 8
 

@@ -15,11 +15,11 @@ from bnspec.core.workers import SERIAL, Workers
 from bnspec.structure.decompose.blankets import Linker, Links
 from bnspec.structure.decompose.combine import by_rules, by_score
 from bnspec.structure.decompose.draft import Draft
-from bnspec.structure.gtest import GTest
 from bnspec.structure.decompose.leaves import learn_leaf
 from bnspec.structure.decompose.second_stage import repairs
 from bnspec.structure.decompose.tree import Part, grow
 from bnspec.structure.decompose_records import DecomposeRecord, PartRecord, RepairRecord
+from bnspec.structure.gtest import GTest
 from bnspec.structure.refine import named, refined
 from bnspec.structure.scorer import Scorer
 

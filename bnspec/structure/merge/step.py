@@ -13,7 +13,8 @@ from bnspec.core.variable import Variable
 from bnspec.core.workers import SERIAL, Workers
 from bnspec.structure.merge import families, votes
 from bnspec.structure.merge.offers import GivenScores, Offer, excess, gather, judge_by, require_scores
-from bnspec.structure.merge_records import MergeRecord, NodeRecord, OfferRecord, Reason, VoteRecord
+from bnspec.structure.merge.review import review
+from bnspec.structure.merge_records import MergeRecord, NodeRecord, OfferRecord, Reason, ReviewRecord, VoteRecord
 from bnspec.structure.refine import refined
 
 _STRATEGIES = {"greedy": families.greedy, "exact": families.exact}
@@ -47,7 +48,7 @@ def merge(
 
     ballot: tuple[VoteRecord, ...] = ()
     if node_score is None:
-        weights = votes.support(opinions)
+        weights = votes.support([belief for opinion in opinions for belief in opinion.beliefs])
         graph = votes.most_supported(weights, rules)
         ballot = votes.explain(names, weights, graph, rules)
         taken = [_holder(v, graph, offers[v], opinions) for v in range(len(graph))]
@@ -58,10 +59,12 @@ def merge(
         graph = tuple(offer.parents for offer in taken)
         ranks = {v: rank for rank, v in enumerate(families.ranking(offers), 1)}
 
-    refinement = None
+    refinement, reviewed = None, tuple[ReviewRecord, ...]()
     if refine and data is not None:
         beliefs = [belief for opinion in opinions if not opinion.learned for belief in opinion.beliefs]
         graph, refinement = refined(graph, data, rules, beliefs, score, effort, seed, workers)
+        if score == "auto":
+            graph, reviewed = review(graph, data, rules, votes.support(beliefs))
 
     return graph, MergeRecord(
         inputs=tuple(opinion.name for opinion in opinions),
@@ -77,6 +80,7 @@ def merge(
         total=_total(taken),
         votes=ballot,
         refinement=refinement,
+        review=reviewed,
     )
 
 

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from bnspec.core.graph import Edge, Graph, edges_of, find_cycle, from_edges
-from bnspec.core.knowledge import Opinion, Rules
+from bnspec.core.knowledge import Belief, Rules
 from bnspec.structure.merge.acyclic import Quota, cheapest
 from bnspec.structure.merge_records import VoteRecord
 
@@ -15,9 +15,8 @@ _SUREST = 1 - 1e-9
 _TIE_BREAK = 1e-4
 
 
-def support(opinions: Sequence[Opinion]) -> dict[Edge, float]:
+def support(beliefs: Sequence[Belief]) -> dict[Edge, float]:
     """The summed log odds of each edge that some input draws, in order of first mention."""
-    beliefs = [belief for opinion in opinions for belief in opinion.beliefs]
     odds = defaultdict(list)
     for belief in beliefs:
         confidence = min(belief.confidence, _SUREST)
