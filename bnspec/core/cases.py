@@ -41,9 +41,13 @@ class Cases:
         numbers: Mapping[int, Floats] = {},
     ) -> Cases:
         """Cases from rows in any order, with a column of codes for each variable."""
-        levels = {v: np.unique(numbers[v] + 0.0) for v in sorted(numbers)}  # adding 0 makes -0.0 equal 0.0 in bytes
-        ranks = (np.searchsorted(values, numbers[v]) for v, values in levels.items())
-        merged, weights = distinct(chain(columns, ranks), weights)
+        levels: dict[int, Floats] = {}
+
+        def ranks(v: int) -> Ints:
+            levels[v], places = np.unique(numbers[v] + 0.0, return_inverse=True)  # adding 0 turns -0.0 into 0.0
+            return places
+
+        merged, weights = distinct(chain(columns, map(ranks, sorted(numbers))), weights)
         codes = stacked(merged, variables, len(weights))
         return Cases(tuple(variables), codes, weights, {v: values[next(merged)] for v, values in levels.items()})
 

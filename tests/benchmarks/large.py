@@ -26,7 +26,8 @@ MEASURED = """
 import re, time
 start = time.perf_counter()
 {}
-print(time.perf_counter() - start, time.process_time(), re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+peak = re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]
+print(time.perf_counter() - start, time.process_time(), peak)
 """
 
 
@@ -57,9 +58,8 @@ def files(pipelines, rows, seed):
         for pipeline in pipelines:
             measure(run(model, small, pipeline))  # compiles
             tasks[f"bnspec, `{pipeline}`"] = run(model, path, pipeline)
-        print(
-            f"| {rows:,} rows of alarm, {path.stat().st_size / 1e9:.1f} GB of CSV | s | CPU s | against the scan | peak MiB |"
-        )
+        title = f"{rows:,} rows of alarm, {path.stat().st_size / 1e9:.1f} GB of CSV"
+        print(f"| {title} | s | CPU s | against the scan | peak MiB |")
         print("| --- | ---: | ---: | ---: | ---: |")
         scan = None
         for name, code in tasks.items():

@@ -18,12 +18,13 @@ from bnspec.core.data import code_type
 from bnspec.core.diagnostics import BnspecError, Diagnostic, Span, did_you_mean, error, listing
 from bnspec.core.variable import Variable, number
 from bnspec.formats.tables.numbers import Marks, in_doubt, plain, shown_marks
-from bnspec.formats.tables.table import Batch, Column, Table, recoded, to_numpy
+from bnspec.formats.tables.table import Batch, Column, Table, recoded, strings, to_numpy
 
 MOST_FAULTS = 20
 _MOST_IN_COLUMN = 3
 MOST_WEIGHT = 10**12
 _FEW = 256
+_PLAIN = r"^-?\d+(\.\d+)?([eE][+-]?\d\d?)?$"
 
 
 class Faults:
@@ -71,7 +72,8 @@ class Cells:
         other = Marks.POINT if marks is Marks.COMMA else Marks.COMMA
         if other.value.encode() not in bytes(self.column.values.buffers()[2] or b""):
             return marks
-        return Marks.UNKNOWN if other in shown_marks(filter(None, self.column.texts)) else marks
+        texts = [text for text in self.column.texts if text and other in text]
+        return Marks.UNKNOWN if other in shown_marks(texts) else marks
 
     def plain(self, text: str) -> str | None:
         """The number in a cell. The file is searched for its decimal mark only when that matters."""
@@ -170,16 +172,27 @@ def plain_numbers(cells: Cells, missing: Sequence[str]) -> Floats:
         return np.full(len(texts), np.nan)
     import pyarrow.compute as pc
 
-    texts, marks = pc.utf8_trim_whitespace(texts), cells.marks
-    mark = "," if marks is Marks.COMMA else "."
-    sure = pc.match_substring_regex(texts, rf"^-?\d+([{mark}]\d+)?([eE][+-]?\d\d?)?$")
-    if marks is Marks.UNKNOWN:
-        sure = pc.and_not(sure, pc.match_substring_regex(texts, r"\.\d\d\d$"))
-    texts = pc.if_else(sure, pc.replace_substring(texts, ",", ".") if mark == "," else texts, pa.nulls(len(texts)))
-    values = to_numpy(texts.cast(pa.float64()), np.float64)
+    if cells.marks is Marks.COMMA:
+        # A point groups thousands here, so it must not reach the parser.
+        texts = pc.replace_substring(pc.replace_substring(texts, ".", "_"), ",", ".")
+    elif cells.marks is Marks.UNKNOWN:
+        texts = _without(texts, pc.match_substring_regex(texts, r"\.\d\d\d\s*$"))
+    texts = _without(texts, pc.is_in(texts, strings(missing).cast(texts.type)))
+    try:
+        floats = texts.cast(pa.float64())
+    except pa.ArrowInvalid:
+        texts = pc.utf8_trim_whitespace(texts)
+        floats = _without(texts, pc.invert(pc.match_substring_regex(texts, _PLAIN))).cast(pa.float64())
+    values = to_numpy(floats, np.float64)
     markers = [float(value) for value in map(number, missing) if value is not None]
-    known = to_numpy(texts.is_valid().cast(pa.uint8()), np.bool_) & np.isfinite(values) & ~np.isin(values, markers)
+    known = to_numpy(floats.is_valid().cast(pa.uint8()), np.bool_) & np.isfinite(values) & ~np.isin(values, markers)
     return np.where(known, values, np.nan)
+
+
+def _without(texts: pa.Array, dropped: pa.Array) -> pa.Array:
+    import pyarrow.compute as pc
+
+    return pc.if_else(dropped, pa.nulls(len(texts)), texts) if dropped.true_count else texts
 
 
 def _not_a_number(text: str, name: str, span: Span) -> BnspecError:

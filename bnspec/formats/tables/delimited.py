@@ -143,7 +143,7 @@ def _may_end_in_total(block: Block) -> bool:
 def _regular(block: Block, layout: _Layout, columns: Sequence[int]) -> Batch | None:
     """The block as pyarrow reads it, or None if its rows differ in length or have spaces before quoted cells."""
     text, separator = block.text, layout.separator
-    if separator == " " or (b'"' in text and re.search(rf'"(?<= ")(?<![^{re.escape(separator)}\n ] ")'.encode(), text)):
+    if separator == " " or _has_spaced_quotes(text, separator):
         return None
     keys = list(map(str, columns))
     try:
@@ -171,6 +171,13 @@ def _regular(block: Block, layout: _Layout, columns: Sequence[int]) -> Batch | N
         return [row.line for row in _rows(text.decode(), separator, layout.file, block.line)]
 
     return Batch(table.num_rows, found, lambda row, c: _place(block, layout, lines()[row], c))
+
+
+def _has_spaced_quotes(text: bytes, separator: str) -> bool:
+    octets = np.frombuffer(text, np.uint8)
+    if b'"' not in text or not ((octets[:-1] == ord(" ")) & (octets[1:] == ord('"'))).any():
+        return False
+    return re.search(rf'"(?<= ")(?<![^{re.escape(separator)}\n ] ")'.encode(), text) is not None
 
 
 def _irregular(block: Block, layout: _Layout) -> Batch:

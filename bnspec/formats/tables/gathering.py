@@ -5,13 +5,14 @@
 
 from __future__ import annotations
 
-from collections import Counter
+import mmap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bnspec.core.arrays import Codes, Floats, Ints
 from bnspec.core.data import code_type
@@ -23,6 +24,8 @@ from bnspec.formats.tables.cells import Cells
 from bnspec.formats.tables.scales import plain_order
 from bnspec.formats.tables.states import MOST_NUMBERS, MOST_VALUES, SHEET_ERROR, is_marker, state_names, with_states
 from bnspec.formats.tables.table import recoded
+
+_PAGE_ROWS = 1 << 18
 
 
 class Gatherer(Protocol):
@@ -38,45 +41,59 @@ class Gatherer(Protocol):
         """The whole column. The gatherer lets go of it."""
 
 
-def _drained(parts: list[Any]) -> Any:
-    whole = parts[0] if len(parts) == 1 else np.concatenate(parts)
-    parts.clear()
-    return whole
+@dataclass
+class _Tape:
+    """An array that grows by parts. A long one moves to pages of its own, because malloc keeps small blocks when
+    they are freed, which would double the memory that a large file needs."""
+
+    _pages: list[NDArray[Any]] = field(default_factory=list)
+    _recent: list[NDArray[Any]] = field(default_factory=list)
+
+    def append(self, part: NDArray[Any]) -> None:
+        self._recent.append(part)
+        if sum(map(len, self._recent)) >= _PAGE_ROWS:
+            joined = np.concatenate(self._recent)
+            self._pages.append(np.frombuffer(mmap.mmap(-1, joined.nbytes), joined.dtype))
+            self._pages[-1][:] = joined
+            self._recent.clear()
+
+    def drained(self) -> NDArray[Any]:
+        parts, self._pages, self._recent = self._pages + self._recent, [], []
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 @dataclass
 class Declared:
     variable: Variable
-    _parts: list[Codes] = field(default_factory=list)
+    _tape: _Tape = field(default_factory=_Tape)
 
     def read(self, cells: Cells, weights: Ints | None) -> Codes:
         return reading.codes(cells, self.variable)
 
     def add(self, part: Codes) -> None:
-        self._parts.append(part)
+        self._tape.append(part)
 
     def finish(self) -> Variable:
         return self.variable
 
     def codes(self) -> Codes:
-        codes: Codes = _drained(self._parts)
-        return codes
+        return self._tape.drained()
 
 
 @dataclass
 class Binned:
     variable: Variable
-    _parts: list[Floats] = field(default_factory=list)
+    _tape: _Tape = field(default_factory=_Tape)
     numbers: Floats = field(init=False)
 
     def read(self, cells: Cells, weights: Ints | None) -> Floats:
         return reading.numbers(cells, self.variable)
 
     def add(self, part: Floats) -> None:
-        self._parts.append(part)
+        self._tape.append(part)
 
     def finish(self) -> Variable:
-        self.numbers = _drained(self._parts)
+        self.numbers = self._tape.drained()
         return self.variable
 
     def codes(self) -> Codes:
@@ -102,8 +119,14 @@ class Discovered:
     variable: Variable
     declared: bool
     spans: Sequence[Span]
-    _parts: list[_Seen] = field(default_factory=list)
+    _tape: _Tape = field(default_factory=_Tape)
+    """Each row's place in `_places`."""
+    _places: dict[str | None, int] = field(default_factory=dict)
+    _weights: list[Ints] = field(default_factory=list)
     _numbers: dict[str, str | None] = field(default_factory=dict)
+    """The number that each text spells, if any."""
+    _order: Sequence[str | None] = ()
+    _doubt: BnspecError | None = None
     _codes: dict[str | None, int] = field(default_factory=dict)
 
     def read(self, cells: Cells, weights: Ints | None) -> _Seen:
@@ -135,15 +158,18 @@ class Discovered:
         return _Seen(texts, indices, weights, numbers, categories if ordered else (), doubt)
 
     def add(self, part: _Seen) -> None:
-        self._parts.append(part)
         self._numbers |= part.numbers
         if len(self._numbers) > self._most_spellings:
             raise self._too_many(list(self._numbers))
+        places = [self._places.setdefault(text, len(self._places)) for text in part.texts]
+        self._tape.append(recoded(part.indices, np.array(places, np.min_scalar_type(len(self._places)))))
+        self._weights += [] if part.weights is None else [part.weights]
+        self._order, self._doubt = part.order, self._doubt or part.doubt
 
     def finish(self) -> Variable:
         numeric = None not in self._numbers.values()
-        if numeric and (doubt := next((part.doubt for part in self._parts if part.doubt), None)):
-            raise doubt
+        if numeric and self._doubt:
+            raise self._doubt
         names = state_names(dict.fromkeys(self._numbers, 0), self._numbers)
         if len(set(names.values())) < len(names):
             names = state_names(self._cases(), self._numbers)
@@ -155,7 +181,7 @@ class Discovered:
                 *self.spans,
                 hint="declare its states, or list it under `data.ignore`",
             )
-        order = [names[text] for text in self._parts[0].order if text is not None and text in names]
+        order = [names[text] for text in self._order if text is not None and text in names]
         most = MAX_STATES if self.declared else MOST_NUMBERS if numeric and not order else MOST_VALUES
         if len(states) > most:
             raise self._too_many(list(states))
@@ -179,24 +205,18 @@ class Discovered:
             )
 
     def codes(self) -> Codes:
-        size, kind = self.variable.size, code_type([self.variable])
-        parts = [recoded(p.indices, np.array([self._codes.get(t, size) for t in p.texts], kind)) for p in self._parts]
-        self._parts.clear()
-        codes: Codes = _drained(parts)
-        return codes
+        codes = [self._codes.get(text, self.variable.size) for text in self._places]
+        return recoded(self._tape.drained(), np.array(codes, code_type([self.variable])))
 
     @property
     def _most_spellings(self) -> int:
         """Past this, reading stops without waiting to see which spellings are the same state."""
         return 4 * MAX_STATES if self.declared else 16 * MOST_VALUES
 
-    def _cases(self) -> Counter[str]:
-        cases: Counter[str] = Counter()
-        for part in self._parts:
-            for text, count in zip(part.texts, np.bincount(part.indices, part.weights, len(part.texts)), strict=True):
-                if text is not None:
-                    cases[text] += int(count)
-        return cases
+    def _cases(self) -> dict[str, int]:
+        self._tape.append(places := self._tape.drained())
+        counts = np.bincount(places, np.concatenate(self._weights) if self._weights else None, len(self._places))
+        return {text: int(counts[self._places[text]]) for text in self._numbers}
 
     def _too_many(self, texts: Sequence[str]) -> BnspecError:
         words = sorted(text for text in texts if (self._numbers.get(text) or number(text)) is None)

@@ -55,7 +55,7 @@ def _check_size(path: Path, source: Source) -> None:
 
 def _cells(xml: IO[bytes]) -> int:
     """The area from A1 to the furthest row and column that are named."""
-    height, columns, tail = 0, set(), b""
+    height, columns, tail = 0, set[bytes](), b""
     with xml:
         while chunk := xml.read(1 << 20):
             if references := _REFERENCE.findall(tail + chunk):

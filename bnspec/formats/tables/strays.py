@@ -10,8 +10,9 @@ import numpy as np
 from bnspec.core.arrays import Bools
 from bnspec.core.diagnostics import error
 from bnspec.core.variable import Variable, number, tidy
-from bnspec.formats.tables.table import Batch, Table
+from bnspec.formats.tables.table import Batch, Table, strings, to_numpy
 
+_FEW = 1000
 TOTAL = re.compile(r"(grand |sub)?(totals?|totale|totaal|sum|summe|gesamt):?", re.IGNORECASE)
 
 
@@ -72,12 +73,16 @@ def _rows_of(batch: Batch, texts: Sequence[str]) -> Bools | None:
     """The rows in which each column that was read holds its one of `texts`, or None if there is no such row."""
     rows = np.ones(batch.rows, np.bool_)
     for c, column in sorted(batch.columns.items(), key=lambda item: len(item[1].values)):
-        if len(column.values) > np.count_nonzero(rows):
-            rows[rows] = [tidy(column.text(row)) == texts[c] for row in np.flatnonzero(rows).tolist()]
-        elif any(same := [text is not None and tidy(text) == texts[c] for text in column.texts]):
-            rows &= np.array(same).take(column.indices)
+        if len(column.values) > _FEW:
+            import pyarrow.compute as pc
+
+            found = pc.is_in(pc.utf8_trim_whitespace(column.values), strings([texts[c]]).cast(column.values.type))
+            same = to_numpy(found.cast("uint8"), np.bool_)
         else:
+            same = np.array([text is not None and tidy(text) == texts[c] for text in column.texts])
+        if not same.any():
             return None
+        rows &= same.take(column.indices)
         if not rows.any():
             return None
     return rows

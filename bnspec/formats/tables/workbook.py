@@ -69,7 +69,8 @@ def _unmerged(sheet: calamine.CalamineSheet, start: int) -> Iterator[Sequence[ob
         if left == right and 0 <= left - margin < sheet.width:
             merges.setdefault(top, []).append((left - margin, bottom))
     spanning: dict[int, tuple[int, Any]] = {}
-    for r, row in islice(enumerate(sheet.iter_rows(preserve_errors=True)), start, None):
+    rows: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True)
+    for r, row in enumerate(islice(rows, start, None), start):
         if merges:
             spanning |= {c: (bottom, row[c]) for c, bottom in merges.get(r, ())}
             for c, (bottom, value) in spanning.items():

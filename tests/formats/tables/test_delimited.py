@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from bnspec.core.diagnostics import BnspecError
 from bnspec.core.variable import Variable
-from bnspec.formats.tables import blocks
+from bnspec.formats.tables import blocks, gathering
 from bnspec.formats.tables.cases import locate, read_cases, read_rows
 from bnspec.formats.tables.source import Source
 from tests.formats.tables.support import faults, places, tally
@@ -191,6 +191,7 @@ def test_blocks_of_any_size_hold_what_the_csv_module_wrote(tmp_path_factory, row
 
 def test_many_blocks_give_the_same_cases_and_lines_on_any_number_of_threads(saved, monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 200)
+    monkeypatch.setattr(gathering, "_PAGE_ROWS", 70)
     text = CLEAN + CLEAN.partition("\n")[2] * 99
     for jobs in (1, 3):
         assert tally(saved(text), jobs=jobs) == {row: 100 * count for row, count in ROWS.items()}
