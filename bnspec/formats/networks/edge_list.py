@@ -32,8 +32,8 @@ def read(source: Source) -> NetworkFile:
     lines = [line for line in source.lines() if not line.text.lstrip().startswith("#")]
     for separator in ",\t; ":
         top = _rows(lines[:10], separator, strict=False)
-        for number, (_, cells) in enumerate(top):
-            names = [fold(cell) for cell in cells]
+        for number, (line, cells) in enumerate(top):
+            names = [] if _ARROW.search(line.text) else [fold(cell) for cell in cells]
             if pair := next((pair for pair in _HEADERS if set(pair) <= set(names)), None):
                 _headed(builder, _rows(lines, separator), number, names.index(pair[0]), names.index(pair[1]))
                 return builder.graph()

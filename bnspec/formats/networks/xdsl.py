@@ -75,8 +75,9 @@ def _drawn(builder: Builder, model: Element, name: str) -> Iterator[Element]:
 
 
 def _note_unread(builder: Builder, element: Element, owner: str) -> None:
-    for child in element.all(*_UNREAD):
-        builder.unread(_UNREAD[child.tag], owner, child.span)
+    for child in element.children:
+        if child.tag in _UNREAD:
+            builder.unread(_UNREAD[child.tag], owner, child.span)
 
 
 def _variable(builder: Builder, node: Element, drawn: Element | None) -> Variable:

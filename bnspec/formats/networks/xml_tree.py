@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from html import escape
 from xml.parsers import expat
 
@@ -18,15 +18,14 @@ TEXT = rf"(?!\s)[^{_FORBIDDEN}\r]+(?<!\s)"
 
 @dataclass(slots=True)
 class Element:
-    """Tags and the names of attributes are in lower case."""
+    """Tags are in lower case."""
 
     source: Source
     tag: str
     attributes: dict[str, str]
     place: tuple[int, int]
-    text_place: tuple[int, int]
-    pieces: list[str] = field(default_factory=list)
-    children: list[Element] = field(default_factory=list)
+    pieces: list[str]
+    children: list[Element]
 
     @property
     def span(self) -> Span:
@@ -38,7 +37,8 @@ class Element:
 
     @property
     def numbers(self) -> Numbers:
-        return Numbers(self.source, "".join(self.pieces), self.source.offset(*self.text_place))
+        start = self.source.text.find(">", self.source.offset(*self.place)) + 1
+        return Numbers(self.source, "".join(self.pieces), start)
 
     def all(self, *tags: str) -> list[Element]:
         return [child for child in self.children if child.tag in tags]
@@ -60,8 +60,8 @@ class Element:
 
 def parse(source: Source, root: str) -> Element:
     parser = expat.ParserCreate()
-    parser.specified_attributes = True
-    stack = [Element(source, "", {}, (1, 1), (1, 1))]
+    parser.specified_attributes = parser.buffer_text = True
+    stack = [Element(source, "", {}, (1, 1), [], [])]
     text = source.text.lstrip()
     skipped = source.text.count("\n", 0, len(source.text) - len(text))
 
@@ -71,21 +71,15 @@ def parse(source: Source, root: str) -> Element:
     def start(tag: str, attributes: dict[str, str]) -> None:
         if len(stack) > MAX_DEPTH:
             raise too_deep(source.line(*here()))
-        place = here()
-        element = Element(source, tag.lower(), {key.lower(): value for key, value in attributes.items()}, place, place)
+        element = Element(source, tag.lower(), attributes, here(), [], [])
         stack[-1].children.append(element)
         stack.append(element)
-
-    def characters(piece: str) -> None:
-        if not stack[-1].pieces:
-            stack[-1].text_place = here()
-        stack[-1].pieces.append(piece)
 
     def entity(name: str, *_: object) -> None:
         raise error("xml-entity", f"the XML entity `{name}` is not allowed", source.line(*here()), hint="write it out")
 
     parser.StartElementHandler, parser.EndElementHandler = start, lambda _: stack.pop()
-    parser.CharacterDataHandler = characters
+    parser.CharacterDataHandler = lambda piece: stack[-1].pieces.append(piece)
     parser.EntityDeclHandler = parser.SkippedEntityHandler = entity
     try:
         parser.Parse(text, True)

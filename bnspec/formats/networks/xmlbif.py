@@ -18,7 +18,8 @@ _DIALECT = Dialect("XMLBIF", ANNOTATED, name=matching(TEXT), state=matching(TEXT
 def read(source: Source) -> NetworkFile:
     network, builder = parse(source, "bif").one("network"), Builder(source)
     for element in network.all("variable"):
-        name, kind = element.one("name").text, element.attributes.get("type", "nature").lower()
+        name = element.one("name").text
+        kind = next((value.lower() for key, value in element.attributes.items() if key.lower() == "type"), "nature")
         if kind not in ("nature", "chance", "discrete"):
             raise not_discrete(name, f"a {kind} node", element.span)
         variable = Variable(name, tuple(outcome.text for outcome in element.all("outcome", "value")))

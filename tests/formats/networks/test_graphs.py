@@ -56,6 +56,10 @@ def test_what_is_not_a_directed_edge_is_refused_at_its_line(tmp_path, name, text
     assert [(found.code, found.spans[0].line) for found in caught.value.diagnostics] == [(code, line)]
 
 
+def test_an_edge_is_no_header(tmp_path):
+    assert edges(read(saved(tmp_path, "a.txt", "cause -> effect\nA -> B"))) == {("cause", "effect"), ("A", "B")}
+
+
 def test_a_cycle_is_left_to_the_caller(tmp_path):
     assert read(saved(tmp_path, "a.txt", "A -> B -> A")).graph == ((1,), (0,))
 
