@@ -6,7 +6,7 @@ import gc
 
 import click
 
-from bnspec.cli import check, compare, convert, diff, init, predict, query, run, sample, schema, validate
+from bnspec.cli import check, compare, convert, diff, elicit, init, predict, query, run, sample, schema, validate
 from bnspec.cli.process import run_stoppably
 
 
@@ -21,7 +21,7 @@ def bnspec() -> None:
     """
 
 
-for _module in (run, validate, check, query, predict, sample, diff, compare, convert, init, schema):
+for _module in (run, validate, check, query, predict, sample, diff, compare, convert, init, elicit, schema):
     bnspec.add_command(_module.command)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +21,20 @@ from bnspec.core.graph import Graph, from_edges
 from bnspec.core.knowledge import TableKnowledge
 from bnspec.core.model import table_shape
 from bnspec.spec.document import MAX_ERRORS, load
+from bnspec.spec.items import ConstraintItem
 from bnspec.spec.models import DriftSpec
 
 
-def compile_spec(spec: Path | Mapping[str, Any], data: Any = None, reader: Reader | None = None) -> Plan:
-    """`data` is a path or a DataFrame to read in place of the spec's file."""
-    context = Context(load(spec))
+def compile_spec(
+    spec: Path | Mapping[str, Any],
+    data: Any = None,
+    reader: Reader | None = None,
+    constraints: Sequence[ConstraintItem] = (),
+) -> Plan:
+    """`data` is a path or a DataFrame to read in place of the spec's file. `constraints` follow the spec's own."""
+    document = load(spec)
+    document.spec.constraints.extend(constraints)
+    context = Context(document)
     if isinstance(spec, Path):
         context.inputs.append(spec)
     stopped: tuple[Diagnostic, ...] = ()

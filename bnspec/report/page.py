@@ -38,6 +38,8 @@ def report_page(outcome: Outcome, record: RunFile) -> str:
     verdicts: dict[str, list[object]] = {}
     for verdict in record.fit.constraints:
         verdicts.setdefault(verdict.variable, []).append(verdict)
+    knowledge = outcome.build.knowledge
+    shown = {each.origin for each in knowledge.constraints} | {each.origin for each in knowledge.tables.values()}
     return _render(
         "report.html",
         run=record,
@@ -47,11 +49,11 @@ def report_page(outcome: Outcome, record: RunFile) -> str:
         children=reverse(model.graph),
         verdicts=verdicts,
         explained=[
-            dict.fromkeys(s for p in parents for s in found.origins[p, v].statements if s.why or s.source)
+            {s: None for p in parents for s in found.origins[p, v].statements if (s.why or s.source) and s not in shown}
             for v, parents in enumerate(model.graph)
         ],
         zip=zip,
-        written=outcome.build.knowledge.tables,
+        written=knowledge.tables,
         drawing=_drawing(outcome, found.prevalence, found.origins, linked=True),
         bars=len(model.variables) <= MOST_WITH_BARS,
         style=style,

@@ -30,14 +30,14 @@ def network_picture(network: NetworkFile) -> Drawing:
     return draw(network.name, list(map(Card, network.variables, shares)), arrows)
 
 
-def pair_picture(old: Model | NetworkFile, new: Model | NetworkFile, names: tuple[str, str]) -> Drawing:
+def pair_picture(old: Model, new: Model, names: tuple[str, str]) -> Drawing:
     """Both graphs in one, matched by their variables' names."""
     removed, added = Pen(f"Only in {names[0]}", RED, "6 4"), Pen(f"Only in {names[1]}", BLUE, double=True)
     turned = Pen(f"Reversed; drawn as in {names[1]}", OCHRE, "2 3")
     variables: dict[str, Variable] = {variable.name: variable for variable in (*old.variables, *new.variables)}
     index = {name: v for v, name in enumerate(variables)}
 
-    def edges(network: Model | NetworkFile) -> dict[Edge, bool]:
+    def edges(network: Model) -> dict[Edge, bool]:
         at = [index[variable.name] for variable in network.variables]
         return {(at[a], at[b]): (a, b) in network.open_edges for a, b in edges_of(network.graph)}
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable
+from decimal import Decimal
 
 _UNWRITABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
@@ -18,7 +19,8 @@ def percent(share: float, decimals: int = 0) -> str:
     """Only the impossible reads 0%, and only the certain 100%."""
     value, least = 100 * share, 10.0**-decimals
     if 0 < value < least:
-        return f"{value:.1g}%" if value >= 0.01 else "<0.01%"
+        floor = "0.000001" if decimals else "0.01"
+        return f"{Decimal(f'{value:.{decimals + 1}g}'):f}%" if value >= float(floor) else f"<{floor}%"
     if 100 - least < value < 100 - 1e-10:
         return f"{100 - float(f'{100 - value:.1g}'):g}%" if value <= 99.99 else ">99.99%"
     return f"{abs(value):.{decimals}f}%"
@@ -29,9 +31,12 @@ def amount(cases: float) -> str:
     return f"{cases:,.1f}".removesuffix(".0") if cases < 100 else f"{cases:,.0f}"
 
 
-def interval(low: float, high: float, decimals: int = 0) -> str:
-    first, last = percent(low, decimals), percent(high, decimals)
-    return first if first == last else f"{first.removesuffix('%')}\N{EN DASH}{last}"
+def interval(low: float, high: float) -> str:
+    """With as many decimals as it takes to tell the ends apart."""
+    if high - low < 1e-9:
+        return percent(low, 1)
+    decimals = max(0, math.ceil(-math.log10(50 * (high - low))))
+    return f"{100 * low:.{decimals}f}\N{EN DASH}{100 * high:.{decimals}f}%"
 
 
 def figure(value: float | None, decimals: int = 3) -> str:

@@ -1,0 +1,1 @@
+"""The workbook of questions for an expert, out and back in."""

@@ -1,0 +1,53 @@
+"""What the writer and the reader agree on: the headings, and the reference that ties a row to its question."""
+
+from __future__ import annotations
+
+import base64
+import zlib
+from dataclasses import dataclass
+
+from pydantic import TypeAdapter
+
+from bnspec.formats.questionnaire.records import Question
+
+HEADINGS = NUMBER, QUESTION, LOWEST, HIGHEST, DIRECTION, WHY, REFERENCE = (
+    "No.",
+    "Question",
+    "Lowest",
+    "Highest",
+    "Direction",
+    "Why (optional)",
+    "Reference",
+)
+NAME = "Your name"
+DIRECTIONS = "likelier", "less likely", "cannot say"
+
+
+@dataclass(frozen=True)
+class Reference:
+    """It travels in the question's row, so that rows may be sorted, deleted and copied."""
+
+    number: int
+    question: Question
+    wording: int
+    """The `fingerprint` of the question's text."""
+
+
+_JSON = TypeAdapter(Reference)
+
+
+def fingerprint(text: str) -> int:
+    """Spreadsheet programs change spaces and escape codes, so only letters and digits count."""
+    return zlib.crc32("".join(filter(str.isalnum, text.casefold())).encode())
+
+
+def encode(reference: Reference) -> str:
+    """Letters and digits, which no spreadsheet takes for anything else, and with a checksum."""
+    return base64.b32encode(zlib.compress(_JSON.dump_json(reference))).decode().rstrip("=")
+
+
+def decode(text: str) -> Reference | None:
+    try:
+        return _JSON.validate_json(zlib.decompress(base64.b32decode(text + "=" * (-len(text) % 8), casefold=True)))
+    except (ValueError, zlib.error):
+        return None
