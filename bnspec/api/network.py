@@ -165,6 +165,12 @@ class Network:
     def __repr__(self) -> str:
         return f"<Network {self.name!r}: {len(self._model.variables)} variables, {len(self.edges)} edges>"
 
+    def _repr_svg_(self) -> str:
+        from bnspec.formats.networks import NetworkFile
+        from bnspec.report.pictures import network_picture
+
+        return network_picture(NetworkFile.of(self._model)).svg
+
     def _named(self, edges: Iterable[Edge]) -> list[tuple[str, str]]:
         variables = self._model.variables
         return [(variables[parent].name, variables[child].name) for parent, child in edges]

@@ -40,3 +40,8 @@ class Result:
 
     def __repr__(self) -> str:
         return f"<Result of {self._outcome.plan.name!r}: {len(self.checks)} checks, ok={self.ok}>"
+
+    def _repr_html_(self) -> str:
+        from bnspec.report.page import notebook_page
+
+        return notebook_page(self._outcome)

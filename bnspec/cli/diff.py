@@ -15,9 +15,10 @@ from bnspec.cli import common
 @click.option(
     "--top", type=click.IntRange(1), default=20, metavar="N", help="How many rows and marginals to list. Default: 20."
 )
+@click.option("--draw", type=common.FILE, metavar="FILE", help="Also draw both graphs in one .svg or .png.")
 @common.json_option
 @common.guarded
-def command(before: Path, after: Path, top: int, as_json: bool) -> None:
+def command(before: Path, after: Path, top: int, draw: Path | None, as_json: bool) -> None:
     """Show what changed from the first model to the second: variables, edges, table rows and marginals."""
     from bnspec.pipeline.diff import diff
     from bnspec.pipeline.models import open_model
@@ -27,6 +28,13 @@ def command(before: Path, after: Path, top: int, as_json: bool) -> None:
         old, new = open_model(before, workers), open_model(after, workers)
     common.complain((*old.warnings, *new.warnings))
     found = diff(old.model, new.model, top)
+    if draw:
+        from bnspec.core.files import keep_apart
+        from bnspec.report.pictures import pair_picture, save_picture
+
+        keep_apart(draw, (*old.inputs, *new.inputs))
+        names = (before.name, after.name) if before.name != after.name else (str(before), str(after))
+        common.complain(save_picture(pair_picture(old.model, new.model, names), draw))
     if as_json:
         common.say_json({"ok": True, "same": found.same, **vars(found)})
     else:

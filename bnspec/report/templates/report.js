@@ -45,12 +45,14 @@ for (const area of [picture, panel]) {
   });
 }
 byId("names").append(...[...articles.keys()].map((name) => new Option("", name)));
-byId("find").onchange = ({ target }) => {
+function find({ target }) {
   const names = [...articles.keys()], typed = target.value.trim().toLowerCase();
   const name = names.find((n) => n.toLowerCase() === typed) ?? names.find((n) => n.toLowerCase().includes(typed));
   target.setCustomValidity(name === undefined ? "No variable has this name" : "");
   if (target.reportValidity() && typed) choose(articles.get(name));
-};
+}
+byId("find").onchange = find;
+byId("find").onkeyup = (event) => event.key === "Enter" && find(event);
 byId("smaller").onclick = () => zoom(scale() / 1.4);
 byId("larger").onclick = () => zoom(scale() * 1.4);
 byId("fit").onclick = () => zoom(Math.min(1, frame.clientWidth / natural.width, (0.84 * innerHeight) / natural.height));
