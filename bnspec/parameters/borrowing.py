@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,34 +16,28 @@ from bnspec.parameters.layout import Layout, starts_of
 
 _CALL_CELLS = 500_000
 
-
-class Smoothing(NamedTuple):
-    """How far each kind of evidence is followed. A row with many cases casts one vote, shared among its states."""
-
-    half_vote: float = 2.2
-    """The cases at which a row casts half a vote."""
-    pooled: float = 1.2
-    """The votes that pull the guess from all of a table's rows towards uniform."""
-    effect: float = 1.4
-    """The votes that pull the effect of a parent's state towards none."""
-    effect_weight: float = 0.45
-    trend: float = 0.55
-    """The same for the slope of the child's states along a parent's."""
-    trend_weight: float = 1.3
-    neighbours: float = 1.2
-    """The votes that the effects are worth beside the rows that differ in one parent."""
-    neighbour_weight: float = 1.5
-    decay: float = 0.37
-    """What is left of a neighbour's vote for each state that lies between."""
-    kin: float = 3.0
-    """The votes that pull the guess from like rows in the network towards the coarser guess."""
-    novelty: float = 0.18
-    """The doubt about a row for each of its parents' states that no other row with cases has."""
+# A row with many cases casts one vote, shared among its states. Most of these are in votes.
+_HALF_VOTE = 2.2
+"""The cases at which a row casts half a vote."""
+_POOLED = 1.2
+"""The pull of the uniform row on the guess from all of a table's rows."""
+_KIN = 3.0
+"""The pull of a coarser guess on the one from like rows in the network."""
+_EFFECT, _EFFECT_POWER = 1.4, 0.45
+"""The pull of "no effect" on the effect of a parent's state, and how far that effect is followed."""
+_TREND, _TREND_POWER = 0.55, 1.3
+"""The same for the slope of the child's states along a parent's."""
+_NEIGHBOURS, _NEIGHBOUR_POWER = 1.2, 1.5
+"""The same for the rows that differ in one parent."""
+_DECAY, _REACH = 0.37, 8
+"""What is left of a neighbour's vote for each state that lies between, and the most states that it carries across."""
+_NOVELTY = 0.18
+"""The doubt about a row for each of its parents' states that no other row with cases has."""
 
 
 @kernel
 def _within_tables(
-    votes: Floats, pooled: Floats, tables: Ints, parent_sizes: Ints, smoothing: Smoothing, local: Floats, trust: Floats
+    votes: Floats, pooled: Floats, tables: Ints, parent_sizes: Ints, local: Floats, trust: Floats
 ) -> None:
     """Adds what the parents say of each row to its `local` logits, and lowers its `trust` if their states are new.
 
@@ -72,7 +65,7 @@ def _within_tables(
                 sum_x, sum_xx, sum_xy = sum_x + weight[row] * x, sum_xx + weight[row] * x * x, sum_xy + level[row] * x
                 for k in range(states):
                     margin[state * states + k] += votes[cell + k]
-                for step in range(1, min(size - state, 9)):
+                for step in range(1, min(size - state, _REACH + 1)):
                     pairs += weight[row] * weight[row + step * stride]
                     for k in range(states):
                         agreeing += votes[cell + k] * votes[cell + step * stride * states + k]
@@ -81,21 +74,21 @@ def _within_tables(
             for row in range(rows):
                 state, cell = row // stride % size, first + row * states
                 x, others, alike = 2 * state / (size - 1) - 1, total - weight[row], margin_weight[state] - weight[row]
-                trust[first_row + row] *= 1 - smoothing.novelty / (1 + 10 * alike)
+                trust[first_row + row] *= 1 - _NOVELTY / (1 + 10 * alike)
                 centre = (sum_x - weight[row] * x) / (others + 0.01)
                 covariance = sum_xy - level[row] * x - centre * (total_level - level[row])
-                slope = covariance / (sum_xx - weight[row] * x * x - others * centre * centre + smoothing.trend)
+                slope = covariance / (sum_xx - weight[row] * x * x - others * centre * centre + _TREND)
                 for k in range(states):
-                    lift = (margin[state * states + k] - votes[cell + k]) / pooled[cell + k] + smoothing.effect
-                    local[cell + k] += smoothing.effect_weight * math.log(lift)
-                    local[cell + k] += smoothing.trend_weight * slope * (x - centre) * (2 * k / (states - 1) - 1)
+                    lift = (margin[state * states + k] - votes[cell + k]) / pooled[cell + k] + _EFFECT
+                    local[cell + k] += _EFFECT_POWER * math.log(lift)
+                    local[cell + k] += _TREND_POWER * slope * (x - centre) * (2 * k / (states - 1) - 1)
                 share = likeness
-                for step in range(1, min(size - state, 9)):
+                for step in range(1, min(size - state, _REACH + 1)):
                     for k in range(states):
                         here, there = row * states + k, (row + step * stride) * states + k
                         near[here] += share * votes[first + there]
                         near[there] += share * votes[first + here]
-                    share *= smoothing.decay
+                    share *= _DECAY
         for row in range(rows):
             cell, top, mass = first + row * states, -math.inf, 0.0
             for k in range(states):
@@ -103,8 +96,8 @@ def _within_tables(
             for k in range(states):
                 mass += math.exp(local[cell + k] - top)
             for k in range(states):
-                lift = near[row * states + k] / (math.exp(local[cell + k] - top) / mass + 1e-3) + smoothing.neighbours
-                local[cell + k] += smoothing.neighbour_weight * math.log(lift)
+                lift = near[row * states + k] / (math.exp(local[cell + k] - top) / mass + 1e-3) + _NEIGHBOURS
+                local[cell + k] += _NEIGHBOUR_POWER * math.log(lift)
 
 
 class Borrower:
@@ -128,21 +121,21 @@ class Borrower:
         keys = [_kinship(size, family) for size, family in zip(sizes, parents, strict=True)]
         self._kin = [self._bins(np.concatenate(level)) for level in zip(*keys, strict=True)]
 
-    def guesses(self, counts: Floats, smoothing: Smoothing) -> tuple[Floats, Floats]:
+    def guesses(self, counts: Floats) -> tuple[Floats, Floats]:
         """Three logits for each cell, and the trust that each row's deserve.
 
         They are from the table's rows as a whole, from what its parents do, and from like rows all over the network.
         """
         layout = self._layout
-        votes = counts / (layout.totals(counts) + smoothing.half_vote)[layout.row_of]
-        pooled = self._polled(votes, self._own_table, smoothing.pooled, layout.uniform())
+        votes = counts / (layout.totals(counts) + _HALF_VOTE)[layout.row_of]
+        pooled = self._polled(votes, self._own_table, _POOLED, layout.uniform())
         kin = layout.uniform()
         for bins in self._kin:
-            kin = self._polled(votes, bins, smoothing.kin, kin)
+            kin = self._polled(votes, bins, _KIN, kin)
         local, trust = np.zeros(len(counts)), np.ones(len(layout.widths))
         for tables in self._calls:
             checkpoint()
-            _within_tables(votes, pooled, tables, self._parent_sizes, smoothing, local, trust)
+            _within_tables(votes, pooled, tables, self._parent_sizes, local, trust)
         return np.stack([np.log(pooled), local, np.log(kin)]), trust
 
     def _polled(self, votes: Floats, bins: Ints, pull: float, towards: Floats) -> Floats:

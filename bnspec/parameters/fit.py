@@ -104,7 +104,7 @@ class Fitter:
         ruled_out = problem.pseudo_counts(prior) == 0
         if problem.polytopes:
             ruled_out[problem.polytopes.cells[~problem.polytopes.moving]] = False
-        improper = ~problem.given & (layout.totals(ruled_out.astype(np.float64)) > 0)
+        improper = ~problem.given & ((prior.ess == 0) | (layout.totals(ruled_out.astype(np.float64)) > 0))
         return Prior(np.where(improper[layout.row_of], layout.uniform(), prior.means), np.where(improper, 1, prior.ess))
 
 

@@ -7,36 +7,38 @@ weighed by how well they foresee its cases, and by how well they do in the rest 
 from __future__ import annotations
 
 import numpy as np
-from scipy.special import gammaln
+from scipy.special import gammaln, softmax
 
 from bnspec.core.arrays import Floats
 from bnspec.core.workers import checkpoint
-from bnspec.parameters.borrowing import Borrower, Smoothing
 from bnspec.parameters.layout import Layout
 
 _STRENGTHS = 2.0 ** np.arange(-5, 9, 1.5)
 _WAYS = np.array(
     [
-        # The powers of the three guesses; the way's weight and its typical strength before any data.
-        # pooled, local, kin, weight, strength
-        [0.0, 0.0, 0.0, 0.5, 2.5],
-        [1.0, 0.15, 0.0, 0.35, 10.0],
-        [0.1, 1.0, 0.0, 1.0, 0.6],
-        [0.9, 0.7, 0.0, 0.5, 2.0],
-        [0.0, 0.0, 1.0, 0.3, 2.0],
-        [0.0, 0.5, 1.0, 1.0, 0.6],
+        # The powers of the pooled, local and kindred guesses; the way's weight before any data; its typical strength;
+        # and whether that strength shifts with the network's.
+        [0.0, 0.0, 0.0, 0.5, 2.5, 0],
+        [1.0, 0.15, 0.0, 0.35, 10.0, 0],
+        [0.1, 1.0, 0.0, 1.0, 1.2, 1],
+        [0.9, 0.7, 0.0, 0.5, 4.0, 1],
+        [0.0, 0.0, 1.0, 0.3, 4.0, 1],
+        [0.0, 0.5, 1.0, 1.0, 1.2, 1],
     ]
 )
-_SPREAD = 1.5
-"""The standard deviation of a table's log strength about its way's."""
-_TABLES = 6.0
+_SHIFTS = np.arange(-3.75, 3.8, 0.75)
+"""How far a network's log strengths may lie from the typical ones."""
+_TABLES = 10.0
 """The tables that these beliefs are worth beside the network's own."""
-_SMOOTHING = Smoothing()
+_TEMPER = 0.8
+"""Rows that are guessed from each other are not independent evidence, so their likelihood is taken to this power."""
 
 
-def learn(layout: Layout, borrower: Borrower, counts: Floats) -> tuple[Floats, Floats]:
-    """The mean of each cell and the ESS of each row: the one Dirichlet that has the mixture's posterior mean."""
-    logits, trust = borrower.guesses(counts, _SMOOTHING)
+def learn(layout: Layout, counts: Floats, logits: Floats, trust: Floats) -> tuple[Floats, Floats]:
+    """The mean of each cell and the ESS of each row: the one Dirichlet that has the mixture's posterior mean.
+
+    `logits` and `trust` are those of `Borrower.guesses`.
+    """
     trust, uniform = (1 - 1e-3) * trust[layout.row_of], layout.uniform()
 
     def guess(powers: Floats) -> Floats:
@@ -72,12 +74,16 @@ def _evidence(layout: Layout, counts: Floats, guesses: list[Floats]) -> Floats:
 
 
 def _weights(layout: Layout, evidence: Floats) -> Floats:
-    """Each table's posterior over ways and strengths, under a prior that a few EM steps adapt to the network."""
-    belief = np.exp(-0.5 * (np.log(_STRENGTHS / _WAYS[:, 4:]) / _SPREAD) ** 2)
-    belief *= _WAYS[:, 3:4] / _WAYS[:, 3].sum() / belief.sum(axis=1, keepdims=True)
-    likelihood = np.exp(evidence - evidence.max(axis=(1, 2), keepdims=True))
-    # A root has one row, which says little of how the rows of a table go together.
-    speaks, shared = np.diff(layout.first_row) > 1, belief
+    """Each table's posterior over ways and strengths, under a prior that is adapted to the network."""
+    likelihood = np.exp(_TEMPER * (evidence - evidence.max(axis=(1, 2), keepdims=True)))
+    # First the network as a whole, whose tables may be nearly logical or anything but.
+    centres = np.log(_WAYS[:, 4:5]) + _SHIFTS[:, None, None] * _WAYS[:, 5:]
+    beliefs = np.exp(-0.5 * (np.log(_STRENGTHS) - centres) ** 2)
+    beliefs *= _WAYS[:, 3:4] / _WAYS[:, 3].sum() / beliefs.sum(axis=2, keepdims=True)
+    support = np.log(np.einsum("tws,nws->tn", likelihood, beliefs)).sum(axis=0) - 0.5 * (_SHIFTS / 1.4) ** 2
+    belief = shared = np.einsum("n,nws->ws", softmax(support), beliefs)
+    # Then a few EM steps on the mixture. A root has one row, which says nothing of how rows go together.
+    speaks = np.diff(layout.first_row) > 1
     for _ in range(8):
         weights: Floats = likelihood * shared
         weights /= weights.sum(axis=(1, 2), keepdims=True)

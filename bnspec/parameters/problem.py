@@ -17,6 +17,7 @@ from bnspec.parameters.layout import Layout
 
 if TYPE_CHECKING:
     from bnspec.parameters.borrowing import Borrower
+    from bnspec.parameters.leaning import Leaning
     from bnspec.parameters.polytopes import Polytopes
     from bnspec.parameters.truncated import TruncatedDirichlet
 
@@ -87,6 +88,14 @@ class Problem:
         from bnspec.parameters.borrowing import Borrower
 
         return Borrower(self.layout)
+
+    @cached_property
+    def leaning(self) -> Leaning | None:
+        if not self.polytopes:
+            return None
+        from bnspec.parameters.leaning import Leaning
+
+        return Leaning(self.polytopes)
 
     @cached_property
     def centroid(self) -> tuple[Floats, tuple[Diagnostic, ...]]:

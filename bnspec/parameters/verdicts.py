@@ -96,7 +96,7 @@ def _test(linears: Sequence[Linear], counts: Floats) -> tuple[float, list[int]]:
         return 1.0, []
     evidence.sort(key=lambda each: -each[0])
     rows = dict.fromkeys(cell // counts.shape[1] for _, side in evidence for cell in side.factors)
-    seen = counts.any(axis=1)
+    seen = counts.sum(axis=1) > 0
     tried = sum(any(seen[cell // counts.shape[1]] for cell in side.factors) for side in sides)
     p_value = tried * _tail(evidence[0][0])
     if tried > 2:
