@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from bnspec.core.arrays import Floats
+from bnspec.core.diagnostics import BnspecError
 from bnspec.core.model import Model
 from bnspec.inference.contract import beliefs
-from bnspec.inference.plan import Plan, best_plan
+from bnspec.inference.plan import Plan
 from bnspec.inference.question import NOTHING, Question
 
 SAMPLES = 20_000
@@ -29,7 +30,10 @@ class Prevalence:
 def cheap_plan(model: Model) -> Plan | None:
     """A plan that sums out the whole model, if there is a small one."""
     question = Question(model, NOTHING, NOTHING)
-    plan = best_plan(list(question.families(range(len(model.graph))).values()), question.layout.sizes)
+    try:
+        plan = question.plan(question.families(range(len(model.graph))), (), "")
+    except BnspecError:
+        return None
     return plan if plan.cells <= _MOST_CELLS else None
 
 
