@@ -28,7 +28,6 @@ from bnspec.pipeline.prevalence import prevalence
 
 # A range is taken to place its cell within about ten points either way.
 _ANSWER_VARIANCE = 0.1**2
-_TEMPER = 0.0
 
 
 @dataclass(frozen=True)
@@ -129,7 +128,8 @@ def _directions(
             removed = np.zeros(mean.shape)
             removed[:, 1:] = told * spread[:, 1:]
             removed[:, :-1] = np.maximum(removed[:, :-1], told * spread[:, :-1])
-            chance = min(1, sum(math.exp(log_ndtr(sign * z).sum() / z.size**_TEMPER) for sign in (1, -1)))
+            # There is an answer only if all the differences run one way.
+            chance = sum(math.exp(log_ndtr(sign * z).sum()) for sign in (1, -1))
             gain = chance * float((loss * removed).sum())
             yield Ranked(WhichWay(variables[v].name, variables[p].name), gain)
 

@@ -57,4 +57,4 @@ def evidence(log_factor: float | None) -> str:
     if size < 1:
         return "the data say little either way"
     odds = "over a million" if size > math.log(1e6) else f"about {float(f'{math.exp(size):.1g}'):,.0f}"
-    return f"the data are {'strongly ' * (size >= 3)}{side} it, {odds} to 1"
+    return f"the data are {'strongly ' if size >= 3 else ''}{side} it, {odds} to 1"

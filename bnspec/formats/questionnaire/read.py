@@ -98,7 +98,8 @@ def _scales(number_format: str | None) -> bool:
 def _sheets(path: Path) -> list[_Sheet]:
     """Those that hold anything."""
     with open_book(path, Source()) as book:
-        sheets = [sheet for sheet in map(book.get_sheet_by_name, book.sheet_names) if sheet.end]
+        every = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
+        sheets = [sheet for sheet in every if sheet.end]
         if sum((sheet.total_height + 1) * (sheet.total_width + 1) for sheet in sheets) > _MOST_CELLS:
             raise error("too-large", f"`{path}` has over {_MOST_CELLS:,} cells", hint="keep only the questionnaire")
         return [_Sheet(path, sheet.name, sheet.to_python(skip_empty_area=False)) for sheet in sheets]

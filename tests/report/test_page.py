@@ -1,0 +1,224 @@
+"""report.html as a reader meets it."""
+
+import os
+import re
+import shutil
+import subprocess
+from html.parser import HTMLParser
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bnspec
+from bnspec.core.quoting import quote
+from bnspec.parameters.fit import METHODS
+from tests.support import ROOT
+
+HOSTILE = "</script><img src=x onerror=alert(1)>{{ 7 }}\"'&amp;"
+
+
+class Page(HTMLParser):
+    """The words under each id, and every tag."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.html, self.tags, self.pieces, self.under = html, [], {}, ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+        if tag in ("section", "article", "aside"):
+            self.under = dict(attributes)["id"]
+        if tag in ("td", "th", "small", "li", "div", "p", "text", "title"):
+            self.handle_data(" ")
+
+    def handle_data(self, data):
+        self.pieces.setdefault(self.under, []).append(data)
+
+    def __getitem__(self, name):
+        return " ".join("".join(self.pieces[name]).split())
+
+
+def report(folder, spec, data=None):
+    bnspec.run({"bnspec": 1} | spec if isinstance(spec, dict) else spec, data=data).save(folder)
+    return Page((folder / "report.html").read_text("utf-8"))
+
+
+def cases(names, counts):
+    return pd.DataFrame([row.split() for row, count in counts.items() for _ in range(count)], columns=names)
+
+
+@pytest.fixture(scope="module")
+def troubled(tmp_path_factory):
+    spec = {
+        "variables": {"A": ["no", "yes", "odd"], "B": ["no", "yes"]},
+        "edges": [{"edge": "A -> B", "why": "It comes first."}],
+        "constraints": [{"constraint": "P(B=yes | A=yes) <= 0.2", "why": "Seldom seen.", "source": "The panel"}],
+        "checks": ["P(B=yes) > 0.9", "rows = 100"],
+    }
+    folder = tmp_path_factory.mktemp("troubled")
+    return folder, report(folder, spec, cases("A B".split(), {"no no": 40, "no yes": 10, "yes no": 5, "yes yes": 45}))
+
+
+def test_it_opens_with_what_needs_attention(troubled):
+    page = troubled[1]
+    assert list(page.pieces)[1] == "attention"
+    assert "1 check did not pass ✕ Failed P(B=yes) > 0.9" in page["attention"]
+    assert "Where A is yes, B is no in 5 cases and yes in 45 of 50." in page["attention"]
+    assert re.search("1 table row with no data behind it.*B 1 of 3 .* A is odd", page["attention"])
+    assert "rows = 100" not in page["attention"]
+
+
+def test_a_variable_shows_its_table_and_its_reasons(troubled):
+    words = troubled[1]["v1"]
+    assert re.search(r"no \S+% \S+% \(40\) \S+% \S+% \(10\) 50", words)
+    for piece in ("Why: It comes first.", "Why: Seldom seen.", "Source: The panel"):
+        assert piece in words
+    assert re.search(r"Allowed ◇ Prior ✕ Data ● Result yes yes 0\N{EN DASH}20% \d+% 90% (19|20)%", words)
+
+
+@pytest.mark.parametrize(
+    ("name", "section", "words"),
+    [
+        ("coma", "steps", "The method is CaMAP"),
+        ("railway", "steps", "Merging expert and learned"),
+        ("plant", "steps", "Its 18 variables were split"),
+        ("penguins", "predictions", "Species is Gentoo (AUC"),
+    ],
+)
+def test_an_example_gets_a_report_that_stands_alone(name, section, words, tmp_path):
+    page = report(tmp_path, ROOT / "specs" / f"{name}.yaml")
+    assert words in page[section]
+    ids = {f"#{attributes['id']}" for _, attributes in page.tags if "id" in attributes}
+    assert {attributes["href"] for _, attributes in page.tags if "href" in attributes} <= ids
+    assert not any(key in ("src", "style") or key.startswith("on") for _, own in page.tags for key in own)
+    assert "default-src 'none'" in page.html
+    assert not re.search(
+        r"\b(None|nan|inf)\b|[a-z]\.[A-Z]", " ".join(page[k] for k in page.pieces if k not in ("", "panel"))
+    )
+
+
+def test_origins_and_open_directions(tmp_path):
+    rng = np.random.default_rng(0)
+    a, c = rng.random((2, 600)) < 0.5
+    frame = pd.DataFrame({"A": a, "B": a ^ (rng.random(600) < 0.1), "C": c, "D": c ^ (rng.random(600) < 0.1)})
+    frame["E"] = rng.random(600) < 0.5
+    spec = {
+        "edges": ["A -> B", {"edge": "A -> C", "confidence": 0.6}],
+        "structure": {"required": ["B -> E"]},
+        "pipeline": [{"learn": {"bootstrap": 4}}],
+    }
+    page = report(tmp_path, spec, frame)
+    assert "Depends on A (expert and data, in 100% of resamples)" in page["v1"]
+    assert "Depends on C (data, direction open, in 100% of resamples)" in page["v3"]
+    assert "Depends on B (expert, in 100% of resamples)" in page["v4"]
+    assert "Dropped A → C" in page["attention"]
+    assert "C ↔ D" in page["attention"]
+
+
+def test_a_merge_without_data(tmp_path):
+    spec = {
+        "variables": {name: ["no", "yes"] for name in "AB"},
+        "edges": ["A -> B"],
+        "networks": {"other": {"edges": ["B -> A"], "confidence": 0.6}},
+        "pipeline": "merge",
+    }
+    page = report(tmp_path, spec)
+    assert "B → A was left out" in page["steps"]
+    assert "The spec has no data" in page["attention"]
+
+
+def test_users_text_stays_text(tmp_path):
+    name = quote(HOSTILE)
+    spec = {
+        "name": HOSTILE,
+        "description": HOSTILE + "\x01",
+        "variables": {HOSTILE: {"states": ["a", HOSTILE], "label": HOSTILE, "description": HOSTILE}, "B": ["a", "b"]},
+        "edges": [f"{name} -> B"],
+        "constraints": [{"constraint": f"P({name}={name}) <= 0.3", "why": HOSTILE, "source": HOSTILE}],
+        "checks": [f"P({name}={name}) > 0.9"],
+    }
+    page = report(tmp_path, spec)
+    assert f"Why: {HOSTILE}" in page["v0"]
+    assert "\x01" not in page.html
+    notebook = Page(bnspec.run({"bnspec": 1} | spec)._repr_html_())
+    assert HOSTILE in notebook[""]
+    assert "FAILED" in notebook[""]
+    for each, scripts in (page, 1), (notebook, 0):
+        tags = [tag for tag, _ in each.tags]
+        assert (tags.count("script"), tags.count("img"), "svg" in tags) == (scripts, 0, True)
+
+
+def test_a_long_table_keeps_its_constrained_rows_and_says_what_it_leaves_out(tmp_path):
+    parents = [f"P{k}" for k in range(10)]
+    spec = {
+        "variables": {"C": ["no", "yes"], "Wide": [f"s{k}" for k in range(60)]} | dict.fromkeys(parents, ("no", "yes")),
+        "edges": [f"{', '.join(parents)} -> C"],
+        "constraints": [f"P(C=yes | {', '.join(f'{p}=yes' for p in parents)}) >= 0.9"],
+    }
+    page = report(tmp_path, spec)
+    assert "Shown: 100 of 1,024 rows, those with constraints and the likeliest. The whole table is in run" in page["v0"]
+    assert "yes " * 10 in page["v0"]
+    assert "the 24 likeliest of 60 states" in page["v1"]
+
+
+def test_a_thousand_variables_too_tangled_for_exact_answers(tmp_path):
+    side = 32
+    names = [f"X{k}" for k in range(side * side)]
+    edges = [
+        f"X{k - step} -> X{k}" for k in range(side * side) for step in (side, 1) if k >= step and (step > 1 or k % side)
+    ]
+    page = report(tmp_path, {"variables": dict.fromkeys(names, ("no", "yes")), "edges": edges})
+    assert "estimated from 20,000 simulated cases" in page["network"]
+    assert "too tangled" in page["influence"]
+    assert "Overall 50% 50%" in page["v1023"]
+    assert len(page.html) < 4_000_000
+
+
+def test_the_same_run_gives_the_same_page(tmp_path):
+    first, second = (report(tmp_path / name, ROOT / "specs" / "coma.yaml").html for name in "ab")
+    assert first == second
+
+
+BROWSER = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+DRIVER = """<iframe src="report.html"></iframe><script>onload = () => {
+  const page = frames[0].document, panel = page.getElementById("panel"), seen = [panel.hidden];
+  page.querySelector('svg a[href="#v1"]').dispatchEvent(new MouseEvent("click", {bubbles: true, cancelable: true}));
+  seen.push(panel.hidden, frames[0].getComputedStyle(panel).position, panel.textContent.includes("Seldom seen."));
+  Object.assign(page.getElementById("find"), {value: "a"}).dispatchEvent(new Event("change"));
+  document.body.textContent = ["seen", ...seen, panel.querySelector("h3").textContent].join(" ");
+}</script>"""
+
+
+@pytest.mark.skipif(not BROWSER, reason="there is no browser")
+def test_choosing_a_variable_in_a_browser(troubled, tmp_path):
+    """It also shows that the page's own policy lets its style and its script through."""
+    driver = troubled[0] / "driver.html"
+    driver.write_text(DRIVER)
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
+    flags += " disable-sync allow-file-access-from-files dump-dom" + " no-sandbox" * (
+        hasattr(os, "geteuid") and os.geteuid() == 0
+    )
+    line = [BROWSER, *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={tmp_path}", driver.as_uri()]
+    shown = subprocess.run(line, capture_output=True, text=True, timeout=120, check=True).stdout
+    assert "<body>seen true false fixed true A</body>" in shown
+
+
+COINS = {"variables": {"A": ["no", "yes"], "B": ["no", "yes", "odd"], "One": ["only"]}, "edges": ["A, One -> B"]}
+FIXED = {"strength": "fixed", "tables": {"B": {"given": {"A=no, One=only": {"no": 0.5, "yes": 0.5, "odd": 0}}}}}
+
+
+@pytest.mark.parametrize(
+    ("spec", "words"),
+    [
+        *(({"pipeline": [{"fit": {"method": name}}]}, "(30)") for name in METHODS),
+        (FIXED | {"constraints": ["P(B=yes | ...) <= 0.6"]}, "fixed expert's"),
+        ({"constraints": ["P(B=yes | A=no, ...) = P(B=yes | A=yes, ...)", "P(One=only) = 1"]}, "Allowed"),
+        ({"pipeline": "merge", "constraints": ["B increases A if linked"]}, "(30)"),
+        ({"variables": COINS["variables"] | {"One": {"states": ["x", "y"], "hidden": True}}}, "Depends on A, One"),
+    ],
+)
+def test_every_kind_of_fit_has_its_words(spec, words, tmp_path):
+    frame = cases(["A", "B", "One"], {"no no only": 30, "no yes only": 3, "yes yes only": 20})
+    assert words in report(tmp_path, COINS | spec, frame)["v1"]
