@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from bnspec.core.data import Data
@@ -25,7 +25,7 @@ def bootstrap(
     workers: Workers = SERIAL,
     *,
     rules: Rules | None = None,
-    beliefs: tuple[Belief, ...] = (),
+    beliefs: Sequence[Belief] = (),
 ) -> list[EdgeSupport]:
     """Every pair that was ever linked, the most frequent first. `step` takes data and a seed, and must pickle.
 

@@ -11,21 +11,23 @@ from bnspec.structure.problem import Problem, links
 from bnspec.structure.scorer import family_rows
 from bnspec.structure.scores import IMPOSSIBLE
 
-K = [6, 3, 7, 0]
+_FIRST = 6
+_NEW = 3
+_MOST_SIBLINGS = 8
 
 
 class Candidates:
     """It starts from the pairs that score best alone, and widens to those that matter only beside other parents."""
 
     def __init__(self, problem: Problem, reach: int, workers: Workers) -> None:
-        """Widening tries for each variable the `reach` others that score best with it, and those near it in the graph."""
+        """Widening tries beside each family the `reach` variables that score best with its child alone."""
         self._problem, self._workers, size = problem, workers, len(problem.allowed)
         self._scanned: Graph = ((),) * size
         pairs = np.triu(problem.allowed | problem.allowed.T)
         gains = problem.scorer.gains(family_rows(list(enumerate(self._scanned))), pairs, workers)
         gains = np.where(problem.allowed, np.maximum(gains, gains.T) + problem.prior, IMPOSSIBLE)
         self._reach = _best(gains, reach)
-        near = _best(gains, K[0]) | (problem.prior > problem.prior.diagonal()) | problem.required
+        near = _best(gains, _FIRST) | (problem.prior > problem.prior.diagonal()) | problem.required
         self.near: Bools = near | near.T
 
     def widen(self, graph: Graph) -> None:
@@ -34,20 +36,19 @@ class Candidates:
         changed = [v for v, parents in enumerate(graph) if parents and parents != self._scanned[v]]
         self._scanned = graph
         if changed:
-            skeleton = linked | linked.T
-            close = np.array([skeleton[skeleton[v]].any(axis=0) for v in changed])
-            wanted = (self._reach[changed] | close) & problem.allowed[changed] & ~self.near[changed]
+            # Turning an edge round can call for a link between any two nodes that are two steps apart.
+            for v in changed:
+                parents = list(graph[v])
+                self.near[np.ix_(parents, parents)] = True
+                self.near[v] |= linked[parents].any(axis=0)
+                for parent in parents:
+                    if len(siblings := np.flatnonzero(linked[:, parent])) <= _MOST_SIBLINGS:
+                        self.near[v, siblings] = True
+            np.fill_diagonal(self.near, False)
+            wanted = self._reach[changed] & problem.allowed[changed] & ~self.near[changed]
             gains = problem.scorer.gains(family_rows([(v, graph[v]) for v in changed]), wanted, self._workers)
             gains += problem.prior[changed]
-            self.near[changed] |= _best(gains, K[1]) & (gains > -K[3] * problem.scorer.unit)
-            for v in changed:
-                if K[2] & 1:
-                    self.near[np.ix_(graph[v], graph[v])] = True
-                if K[2] & 2:
-                    self.near[v] |= linked[list(graph[v])].any(axis=0)
-                if K[2] & 4:
-                    self.near[v] |= linked[:, list(graph[v])].any(axis=1)
-            np.fill_diagonal(self.near, False)
+            self.near[changed] |= _best(gains, _NEW) & (gains > 0)
             self.near |= self.near.T
 
 

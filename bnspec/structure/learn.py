@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from bnspec.core.data import Data
 from bnspec.core.graph import Graph, from_edges
 from bnspec.core.knowledge import Belief, Rules
+from bnspec.core.model import table_shape
 from bnspec.core.workers import SERIAL, Workers
 from bnspec.structure.hill_climb import hill_climb
 from bnspec.structure.learn_records import LearnRecord
@@ -30,8 +31,11 @@ def learn(
     """The best graph found within the rules, by score plus the prior of the beliefs, and never worse than `start`."""
     scorer = Scorer(data, score)
     problem = Problem.of(scorer, rules, beliefs)
-    first = start or from_edges(len(data.variables), rules.required)
-    scorer.check(first)
+    first = tuple(tuple(sorted(parents)) for parents in start or from_edges(len(data.variables), rules.required))
+    if not problem.admits(first):
+        raise ValueError("the graph to start from has a cycle or breaks the rules")
+    for child, parents in enumerate(first):
+        table_shape(data.variables, child, parents)  # refuses a family past the limit
     if method == "hill_climb":
         graph = hill_climb(problem, first, workers)
     else:

@@ -49,8 +49,8 @@ class EdgeSupport:
     linked: float
     """The share of the resamples that link the two variables in either direction."""
     forward: float
-    """The share of the resamples whose graph has parent -> child."""
+    """The share of the resamples that settle on parent -> child."""
     backward: float
-    """The share of the resamples whose graph has child -> parent."""
+    """The share of the resamples that settle on child -> parent."""
     open: float
     """The share of the resamples that link the two but leave the direction open."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from bnspec.core.arrays import Bools, Ints
 from bnspec.core.jit import kernel, routine
-from bnspec.structure.references import compact, reference
+from bnspec.structure.references import reference
 from bnspec.structure.scores import IMPOSSIBLE, Scoring, family_score, toggle
 
 # The entries of Chain.state.
@@ -30,7 +30,6 @@ class Space(NamedTuple):
     """The nodes near v are `candidates[starts[v] : starts[v + 1]]`."""
     starts: Ints
     max_parents: int
-    tune: Ints
 
 
 class Chain(NamedTuple):
@@ -60,7 +59,6 @@ def _random(state: Ints, below: int) -> int:
 
 @routine
 def _copy(source: Ints, target: Ints) -> None:
-    compact()
     for i in range(source[0] + 2):
         target[i] = source[i]
     target[-1] = source[-1]
@@ -68,7 +66,6 @@ def _copy(source: Ints, target: Ints) -> None:
 
 @routine
 def _has(family: Ints, v: int) -> bool:
-    compact()
     found = False
     for i in range(2, family[0] + 2):
         found |= family[i] == v
@@ -77,7 +74,6 @@ def _has(family: Ints, v: int) -> bool:
 
 @routine
 def _value(scoring: Scoring, space: Space, family: Ints) -> int:
-    compact()
     if family[0] > space.max_parents:
         return IMPOSSIBLE
     scoring.tally.work[0] += 100
@@ -90,10 +86,10 @@ def _value(scoring: Scoring, space: Space, family: Ints) -> int:
 @routine
 def _improve(scoring: Scoring, space: Space, place: Ints, family: Ints, offered: int) -> None:
     """Adds and drops parents while that gains. With a node `offered`, the first step has to take it."""
-    compact()
     child = family[1]
     while True:
         best, add, drop = family[-1], -1, -1
+        # Additions, then removals; for an offered node, its addition, then its exchange for each parent.
         for i in range(space.starts[child], space.starts[child + 1] if offered < 0 else space.starts[child] + 1):
             v = space.candidates[i] if offered < 0 else offered
             if place[v] < place[child] and space.allowed[child, v] and not _has(family, v):
@@ -106,7 +102,7 @@ def _improve(scoring: Scoring, space: Space, place: Ints, family: Ints, offered:
         last = family[0] + 1
         for i in range(2, last + 1):
             v = family[i]
-            if not space.required[child, v] and (offered < 0 or space.tune[4]):
+            if not space.required[child, v]:
                 family[i] = family[last]
                 family[last] = offered
                 family[0] -= offered < 0
@@ -127,7 +123,6 @@ def _improve(scoring: Scoring, space: Space, place: Ints, family: Ints, offered:
 
 @routine
 def _wake(waiting: Ints, is_waiting: Bools, state: Ints, family: Ints) -> None:
-    compact()
     for i in range(1, family[0] + 2):
         if not is_waiting[family[i]]:
             is_waiting[family[i]] = True
@@ -138,7 +133,6 @@ def _wake(waiting: Ints, is_waiting: Bools, state: Ints, family: Ints) -> None:
 @routine
 def _move(scoring: Scoring, space: Space, chain: Chain, v: int, target: int) -> None:
     """Moves `v` to its best place or, if there is a `target`, just past that node whatever it costs."""
-    compact()
     now, passed, mover = chain.families[NOW], chain.families[_PASSED], chain.families[_MOVER]
     order, place, state = chain.order[NOW], chain.place, chain.state
     home = place[v] >> 1
@@ -167,14 +161,14 @@ def _move(scoring: Scoring, space: Space, chain: Chain, v: int, target: int) -> 
                     _improve(scoring, space, place, late, early[1])
                 others += passed[w, -1] - now[w, -1]
                 gain = others + own[-1] - now[v, -1]
+                # Ties fall at random, which lets the search drift among equivalent graphs.
                 ties = 1 if gain > best else ties + (gain == best)
                 if target >= 0 or (gain >= best and _random(state, ties) == 0):
                     best, goal = gain, i
-                if w == target or (
-                    target < 0 and space.tune[3] and gain < best - space.tune[3] * scoring.cases * scoring.unit / 1000
-                ):
+                if w == target:
                     break
             i += step
+    # Shift the nodes up to the goal, and give them the families that were found on the way.
     step = 1 if goal > home else -1
     own = mover[order[goal]]
     for i in range(home, goal + step, step):
@@ -192,7 +186,6 @@ def _move(scoring: Scoring, space: Space, chain: Chain, v: int, target: int) -> 
 @routine
 def _settle(chain: Chain) -> None:
     """Keeps the round's result, or undoes it."""
-    compact()
     source, target = (NOW, BEST) if chain.state[_GAIN] >= 0 else (BEST, NOW)
     chain.state[_GAIN] = 0
     for i in range(len(chain.place)):
@@ -204,7 +197,6 @@ def _settle(chain: Chain) -> None:
 @routine
 def _linked(space: Space, chain: Chain, v: int) -> int:
     """A random parent or child of `v`, or `v` if it has none."""
-    compact()
     now, chosen, seen = chain.families[NOW], v, 0
     for w in space.candidates[space.starts[v] : space.starts[v + 1]]:
         if _has(now[w], v) or _has(now[v], w):
@@ -215,20 +207,18 @@ def _linked(space: Space, chain: Chain, v: int) -> int:
 
 
 @kernel
-def advance(A: Scoring, B: Space, C: Chain, work: int) -> bool:
+def advance(job: tuple[Scoring, Space, Chain], work: int) -> bool:
     """Goes on for about `work`, and says whether all rounds are over."""
-    compact()
-    scoring, space, chain = reference(A), reference(B), reference(C)
+    scoring, space, chain = reference(job[0]), reference(job[1]), reference(job[2])
     state, size = chain.state, len(chain.place)
     scoring.tally.work[0] = 0
     while scoring.tally.work[0] < work:
         scoring.tally.work[0] += 10 * size
         if state[_SHAKES]:
+            # Shaking walks along the edges at random, and turns each one round.
             state[_SHAKES] -= 1
             v = state[_SHAKEN]
             target = state[_SHAKEN] = _linked(space, chain, v)
-            if _random(state, 100) < space.tune[2]:
-                state[_SHAKEN] = v
             if target == v:
                 continue
         elif state[WAITING]:
@@ -241,7 +231,7 @@ def advance(A: Scoring, B: Space, C: Chain, work: int) -> bool:
             if not state[ROUNDS]:
                 return True
             state[ROUNDS] -= 1
-            state[_SHAKES], state[_SHAKEN] = space.tune[0] + _random(state, space.tune[1]), _random(state, size)
+            state[_SHAKES], state[_SHAKEN] = 2 + _random(state, 6), _random(state, size)
             continue
         _move(scoring, space, chain, v, target)
     return False

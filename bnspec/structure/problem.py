@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bnspec.core.arrays import Bools, Ints
-from bnspec.core.graph import Graph
+from bnspec.core.graph import Graph, find_cycle
 from bnspec.core.knowledge import Belief, Rules
 from bnspec.structure.priors import log_odds
 from bnspec.structure.scorer import Scorer
@@ -39,6 +39,11 @@ class Problem:
             required[child, parent] = True
         allowed = np.ascontiguousarray(rules.allowed.T & ~required.T & ~np.eye(size, dtype=bool))
         return Problem(scorer, prior, allowed, required, size if rules.max_parents is None else rules.max_parents)
+
+    def admits(self, graph: Graph) -> bool:
+        linked = links(graph)
+        broken = (linked & ~self.allowed) | (self.required & ~linked)
+        return not broken.any() and max(map(len, graph)) <= self.max_parents and not find_cycle(graph)
 
 
 def links(graph: Graph) -> Bools:

@@ -58,14 +58,3 @@ lower_getattr_generic(_Reference)(_read)
 
 reference: Callable[[Fields], Fields] = intrinsic(_refer)
 """A view of a kernel's argument with the same fields. It is good until the kernel returns."""
-
-
-def _compact(_: Any) -> Any:
-    def mark(context: Any, builder: Any, _signature: Any, _values: Any) -> Any:
-        builder.function.attributes.add("optsize")
-        return context.get_dummy_value()
-
-    return types.none(), mark
-
-
-compact: Callable[[], None] = intrinsic(_compact)

@@ -11,16 +11,14 @@ import numpy as np
 from bnspec.core.arrays import Bools, Ints
 from bnspec.core.data import Data
 from bnspec.core.graph import Graph
-from bnspec.core.model import MAX_TABLE_CELLS, table_shape
+from bnspec.core.model import MAX_TABLE_CELLS
 from bnspec.core.seeds import generator
 from bnspec.core.workers import SERIAL, Workers, checkpoint
 from bnspec.structure.counting import rows_of, tally_for
-from bnspec.structure.scores import IMPOSSIBLE, KINDS, Scoring, score_toggled
+from bnspec.structure.scores import IMPOSSIBLE, KINDS, Scoring, score_toggled, small_terms
 
 WORK_A_CALL = 300_000_000
 """What a kernel may spend before it returns to Python: about a tenth of a second."""
-TUNE = np.zeros(16)
-TUNE[0] = TUNE[7] = 1
 
 
 def family_rows(families: Sequence[tuple[int, Sequence[int]]], room: int = 1) -> Ints:
@@ -43,14 +41,13 @@ class Scorer:
         largest = (cases * size + MAX_TABLE_CELLS * size) * math.log(cases + MAX_TABLE_CELLS)
         self.unit = 2.0 ** min(20, math.floor(58 - math.log2(largest)))
         """What kernels count as one nat. As a power of two, it keeps ties exact in floats."""
-        self.edge_cost = TUNE[7] * math.log(size) if score == "auto" else 0.0
+        self.edge_cost = 0.75 * math.log(size) if score == "auto" else 0.0
         """What each edge takes off a score: minus its prior log odds."""
-        n = np.arange(min(cases + 1, 4096))
-        terms = (self.unit * n * np.log(np.maximum(n, 1))).astype(np.int64)
+        terms = small_terms(score, cases, self.unit)
         keys = generator(0, "sets").integers(2**63, size=size)
-        cache = np.zeros(2 ** min(size + 4, 23, (100 * size * size).bit_length()), np.int64)
+        cache = np.zeros(2 ** min(size + 4, 23, (128 * size * size + 8 * len(data.weights)).bit_length()), np.int64)
         rows = rows_of(data)
-        self._scoring = Scoring(rows, tally_for(rows), KINDS.index(score), cases, self.unit, terms, keys, cache, TUNE)
+        self._scoring = Scoring(rows, tally_for(rows), KINDS.index(score), cases, self.unit, terms, keys, cache)
         self._idle = [self._scoring]
         self._known: dict[tuple[int, frozenset[int]], float] = {}
 
@@ -93,12 +90,6 @@ class Scorer:
         gains = np.full(wanted.shape, IMPOSSIBLE)
         gains[wanted] = np.where(scores == IMPOSSIBLE, IMPOSSIBLE, scores - own[pairs[0]])
         return gains
-
-    def check(self, graph: Graph) -> None:
-        """Refuses a graph with a table past the limit."""
-        for child, parents in enumerate(graph):
-            if parents:
-                table_shape(self.data.variables, child, parents)
 
     @contextmanager
     def scoring(self) -> Iterator[Scoring]:

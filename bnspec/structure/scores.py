@@ -11,14 +11,17 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from bnspec.core.arrays import Floats, Ints
+import numpy as np
+
+from bnspec.core.arrays import Ints
 from bnspec.core.jit import inlined, kernel, routine
 from bnspec.core.model import MAX_TABLE_CELLS
 from bnspec.structure.counting import Rows, Tally, count
-from bnspec.structure.references import compact, reference
+from bnspec.structure.references import reference
 
 KINDS = ("bic", "aic", "bdeu", "qnml", "auto")
 _BIC, _AIC, _BDEU, _QNML, _AUTO = range(len(KINDS))
+_DISCOUNT = 0.25  # of log n, which `auto` takes off each occupied cell
 IMPOSSIBLE = -(2**61)
 """The score of a family whose table would be too large."""
 
@@ -30,35 +33,51 @@ class Scoring(NamedTuple):
     cases: int
     unit: float
     terms: Ints
-    """n log n in units, for small n."""
+    """What a cell adds to F, for small counts."""
     keys: Ints
     """A random word for each variable. A set's key is their exclusive or."""
     cache: Ints
     """Pairs (key ^ F, F). Threads share it without a lock: a half-written pair matches no key."""
-    tune: Floats
+
+
+def small_terms(score: str, cases: int, unit: float) -> Ints:
+    n = np.arange(min(cases + 1, 4096))
+    return (unit * (n - (_DISCOUNT if score == "auto" else 0.0)) * np.log(np.maximum(n, 1))).astype(np.int64)
 
 
 @routine
 def _regret(cases: int, cells: int) -> float:
     """The log of the multinomial NML's normaliser, by Szpankowski and Weinberger's approximation."""
-    if cells == 1:
-        return 0.0
+    if cells == 1 or cases == 1:
+        return math.log(cells)
     ratio = cells / cases
     c = 0.5 + 0.5 * math.sqrt(1 + 4 / ratio)
     return cases * (math.log1p(ratio * c) + ratio * math.log(c) - 1 / c) - 0.5 * math.log(c + 2 / ratio)
 
 
+@routine
+def _sparse_penalty(cases: int, cells: int, occupied: int, singles: int) -> float:
+    """The cost of saying which cells have cases, and then how many each has. docs/learn.md explains the weights.
+
+    Where many cells hold a single case, the empty ones are empty by chance, so naming them has to cost in full.
+    """
+    which = math.lgamma(cells + 1.0) - math.lgamma(occupied + 1.0) - math.lgamma(cells - occupied + 1.0)
+    size = math.log(cells)
+    return (0.5 + 0.6 * singles / occupied) * which + 0.5 * _regret(cases, occupied) + 0.25 * (occupied + size * size)
+
+
 @inlined
 def _of_counts(scoring: Scoring, counts: Ints, cells: int) -> int:
-    compact()
     total, unit = 0, scoring.unit
     if scoring.kind == _BDEU:
         empty = math.lgamma(1 / cells)
         for n in counts:
             total += int(unit * (math.lgamma(n + 1 / cells) - empty))
         return total
+    discount, singles = _DISCOUNT if scoring.kind == _AUTO else 0.0, 0
     for n in counts:
-        total += scoring.terms[n] if n < len(scoring.terms) else int(unit * n * math.log(n))
+        total += scoring.terms[n] if n < len(scoring.terms) else int(unit * (n - discount) * math.log(n))
+        singles += n == 1
     if scoring.kind == _BIC:
         penalty = 0.5 * math.log(scoring.cases) * cells
     elif scoring.kind == _AIC:
@@ -66,25 +85,17 @@ def _of_counts(scoring: Scoring, counts: Ints, cells: int) -> int:
     elif scoring.kind == _QNML:
         penalty = _regret(scoring.cases, cells)
     else:
-        w, m = scoring.tune, len(counts)
-        penalty = w[0] * _regret(scoring.cases, cells) + w[1] * _regret(scoring.cases, m)
-        penalty += w[2] * (math.lgamma(cells + 1.0) - math.lgamma(m + 1.0) - math.lgamma(cells - m + 1.0))
-        penalty += w[3] * cells + w[4] * math.log(cells) ** 2 + w[5] * m
-        if w[6]:
-            for n in counts:
-                total -= int(unit * w[6] * math.log(n))
+        penalty = _sparse_penalty(scoring.cases, cells, max(len(counts), 1), singles)
     return total - int(unit * penalty)
 
 
 @routine
 def _compute(scoring: Scoring, slot: int, key: int, members: Ints) -> int:
-    compact()
     cells = 1
     for v in members:
         cells *= scoring.rows.sizes[v]
     scoring.tally.counts[0], found = scoring.cases, 1
     if len(members):
-        # Cell numbers depend on the order of the base, but the counts do not.
         found = count(scoring.rows, scoring.tally, slot, key ^ scoring.keys[members[-1]], members, cells)
     value = _of_counts(scoring, scoring.tally.counts[:found], cells)
     cache, at = scoring.cache, key & (len(scoring.cache) - 4)
@@ -95,7 +106,6 @@ def _compute(scoring: Scoring, slot: int, key: int, members: Ints) -> int:
 
 @inlined
 def _of_set(scoring: Scoring, slot: int, key: int, members: Ints) -> int:
-    compact()
     cache, at = scoring.cache, key & (len(scoring.cache) - 4)
     for entry in range(at, at + 4, 2):
         value: int = cache[entry + 1]
@@ -106,7 +116,6 @@ def _of_set(scoring: Scoring, slot: int, key: int, members: Ints) -> int:
 
 @inlined
 def family_score(scoring: Scoring, family: Ints) -> int:
-    compact()
     child, end = family[1], family[0] + 2
     key, cells = 0, scoring.rows.sizes[child]
     for i in range(2, end):
@@ -120,7 +129,6 @@ def family_score(scoring: Scoring, family: Ints) -> int:
 @routine
 def toggle(family: Ints, v: int) -> None:
     """Adds `v` to the parents, or removes it if it is one."""
-    compact()
     end = family[0] + 2
     for i in range(2, end):
         if family[i] == v:
@@ -137,7 +145,6 @@ def score_toggled(given: Scoring, families: Ints, wanted: Ints, scores: Ints, do
 
     Starts at `done`, and returns how far it got for `work`.
     """
-    compact()
     scoring = reference(given)
     scoring.tally.work[0] = 0
     while done < len(scores) and scoring.tally.work[0] < work:

@@ -21,9 +21,7 @@ from bnspec.structure.problem import Problem
 from bnspec.structure.scorer import WORK_A_CALL, family_rows
 
 _ROOM = 26  # Past this many more parents of two states or more, a table is too large.
-T = np.array([2, 6, 0, 0, 1])
-LOG = []
-G = [3]
+_DESCENTS = 5
 
 
 @dataclass(frozen=True)
@@ -34,10 +32,10 @@ class _Effort:
     patience: int
     """How many epochs in a row may gain nothing."""
     reach: int
-    chains: int = 2
+    """How many other variables are tried beside each family."""
 
 
-_EFFORTS = {"quick": _Effort(0, 6, 1, 24), "normal": _Effort(1, 12, 3, 128), "thorough": _Effort(16, 40, 8, 2048)}
+_EFFORTS = {"quick": _Effort(0, 8, 2, 24), "normal": _Effort(0.6, 12, 3, 128), "thorough": _Effort(3, 40, 8, 2048)}
 
 
 @dataclass(frozen=True)
@@ -53,16 +51,17 @@ def search(problem: Problem, start: Graph, effort: str, seed: int, workers: Work
     units = problem.scorer.units(family_rows(list(enumerate(start)))).tolist()
     best = _Scored(start, [units[v] + sum(int(problem.prior[v, p]) for p in start[v]) for v in range(size)])
     most = min(problem.max_parents, max(map(len, start)) + _ROOM - 2)
-    idle = 0
+    idle, shaking = 0, False
     with workers.progress("searching", plan.epochs) as progress:
         for epoch in range(plan.epochs):
             candidates.widen(best.graph)
             near = candidates.near
             lists, starts = np.flatnonzero(near) % size, np.append(0, near.sum(axis=1).cumsum())
-            space = Space(problem.prior, problem.required, problem.allowed, near, lists, starts, most, T)
-            # Shaking is wasted until the candidates have been widened from a graph.
-            rounds = round(plan.rounds * size) if any(best.graph) and epoch >= G[0] else 0
-            seeds = [derive(seed, "search", epoch, chain) for chain in range(plan.chains)]
+            space = Space(problem.prior, problem.required, problem.allowed, near, lists, starts, most)
+            # Plain descents gain more for their time than shaking does, until they stall.
+            shaking |= idle > 0 or epoch >= _DESCENTS
+            rounds = round(plan.rounds * (size + 10)) * shaking
+            seeds = [derive(seed, "search", epoch, chain) for chain in (0, 1)]
             found = (workers if size > 12 else SERIAL).threads(partial(_run, problem, space, best, rounds), seeds)
             before, best = sum(best.scores), _cross(*found)
             idle = 0 if sum(best.scores) > before else idle + 1
@@ -85,7 +84,7 @@ def _run(problem: Problem, space: Space, start: _Scored, rounds: int, seed: int)
         np.array([families] * 4), np.array([order] * 2), 2 * order.argsort(), order, np.ones(size, bool), state
     )
     with problem.scorer.scoring() as scoring:
-        while not advance(scoring, space, chain, WORK_A_CALL):
+        while not advance((scoring, space, chain), WORK_A_CALL):
             checkpoint()
     rows = chain.families[BEST].tolist()
     return _Scored(tuple(tuple(sorted(row[2 : 2 + row[0]])) for row in rows), [row[-1] for row in rows])

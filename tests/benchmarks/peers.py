@@ -4,11 +4,10 @@
 and with BIC where it takes a score.
 """
 
-import gzip
 import subprocess
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,11 +15,11 @@ from pathlib import Path
 import numpy as np
 
 from bnspec.core.counts import family_counts
-from bnspec.core.data import Data, code_type
-from bnspec.core.graph import Graph, from_edges, topological_order
-from bnspec.core.model import Model
+from bnspec.core.data import Data
+from bnspec.core.graph import Graph, from_edges
 from bnspec.core.seeds import generator
-from bnspec.core.variable import Variable
+from bnspec.formats.networks import read_model
+from bnspec.inference.sample import sample
 from tests.support import SHARED
 
 TWELVE = [(name, rows) for name in ("alarm", "insurance", "hailfinder", "win95pts") for rows in (5000, 10000, 20000)]
@@ -29,19 +28,10 @@ TWELVE = [(name, rows) for name in ("alarm", "insurance", "hailfinder", "win95pt
 @cache
 def network(name):
     """A network of the bnlearn repository, from the shared folder or else from pgmpy's copy."""
-    import pyagrum
-
     path = SHARED / "networks" / f"{name}.bif.gz"
     if not path.exists():
         path = Path(find_spec("pgmpy").origin).parent / "utils" / "example_models" / path.name
-    with tempfile.TemporaryDirectory() as folder:
-        plain = Path(folder, "network.bif")
-        plain.write_bytes(gzip.decompress(path.read_bytes()))
-        bn = pyagrum.loadBN(str(plain))
-    variables = tuple(Variable(bn.variable(v).name(), tuple(bn.variable(v).labels())) for v in range(bn.size()))
-    graph = tuple(tuple(bn.idFromName(p) for p in bn.cpt(v).names[:0:-1]) for v in range(bn.size()))
-    tables = (bn.cpt(v).toarray().reshape(-1, variable.size) for v, variable in enumerate(variables))
-    return Model(name, variables, graph, tuple(table / table.sum(axis=1, keepdims=True) for table in tables))
+    return replace(read_model(path), name=name)
 
 
 def cells(codes, variables, parents):
@@ -53,12 +43,7 @@ def cells(codes, variables, parents):
 
 
 def draw(model, rows, rng):
-    codes = np.zeros((len(model.variables), rows), code_type(model.variables))
-    for v in topological_order(model.graph):
-        row, chance = cells(codes, model.variables, model.graph[v]), rng.random(rows)
-        for bound in model.tables[v].cumsum(axis=1).T[:-1]:
-            codes[v] += chance >= bound[row]
-    return codes
+    return sample(model, rows, int(rng.integers(2**63)))
 
 
 @dataclass(frozen=True, eq=False)
