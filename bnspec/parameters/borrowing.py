@@ -1,4 +1,4 @@
-"""Guesses each row of each table from the other rows, never from its own cases."""
+"""Guesses each row of each table from the other rows."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from bnspec.parameters.layout import Layout, starts_of
 
 _CALL_CELLS = 500_000
 
-# A row with many cases casts one vote, shared among its states. Most of these are in votes.
+# A row with many cases casts one vote, shared among its states. The pulls below are in votes.
 _HALF_VOTE = 2.2
 """The cases at which a row casts half a vote."""
 _POOLED = 1.2
@@ -35,69 +35,81 @@ _NOVELTY = 0.18
 """The doubt about a row for each of its parents' states that no other row with cases has."""
 
 
-@kernel
-def _within_tables(
-    votes: Floats, pooled: Floats, tables: Ints, parent_sizes: Ints, local: Floats, trust: Floats
-) -> None:
-    """Adds what the parents say of each row to its `local` logits, and lowers its `trust` if their states are new.
+# The next three kernels work on one table, with its cells in a vector. The state of a parent of `size` states changes
+# every `stride` rows. `cast` is the sum of each row's votes.
 
-    A table is (first cell, first row, rows, states, first parent, last parent).
-    """
+
+@kernel
+def _add_effects(
+    votes: Floats, cast: Floats, size: int, stride: int, pooled: Floats, logits: Floats, trust: Floats
+) -> None:
+    """How the other rows with the same state of the parent differ from the table as a whole."""
+    states = len(votes) // len(cast)
+    margin, margin_cast = np.zeros(size * states), np.zeros(size)
+    for row in range(len(cast)):
+        margin_cast[row // stride % size] += cast[row]
+        for k in range(states):
+            margin[row // stride % size * states + k] += votes[row * states + k]
+    for row in range(len(cast)):
+        state = row // stride % size
+        trust[row] *= 1 - _NOVELTY / (1 + 10 * (margin_cast[state] - cast[row]))
+        for k in range(states):
+            cell = row * states + k
+            lift = (margin[state * states + k] - votes[cell]) / pooled[cell]
+            logits[cell] += _EFFECT_POWER * math.log(lift + _EFFECT)
+
+
+@kernel
+def _add_trend(votes: Floats, cast: Floats, size: int, stride: int, logits: Floats) -> None:
+    """A ridge regression of the child's state on the parent's, both scaled to run from -1 to 1."""
+    states, ys = len(votes) // len(cast), np.zeros(len(cast))
+    total = sum_x = sum_y = sum_xx = sum_xy = 0.0
+    for row in range(len(cast)):
+        x = 2 * (row // stride % size) / (size - 1) - 1
+        for k in range(states):
+            ys[row] += votes[row * states + k] * (2 * k / (states - 1) - 1)
+        total, sum_x, sum_y = total + cast[row], sum_x + cast[row] * x, sum_y + ys[row]
+        sum_xx, sum_xy = sum_xx + cast[row] * x * x, sum_xy + ys[row] * x
+    for row in range(len(cast)):
+        x, others = 2 * (row // stride % size) / (size - 1) - 1, total - cast[row]
+        centre = (sum_x - cast[row] * x) / (others + 0.01)
+        covariance = sum_xy - ys[row] * x - centre * (sum_y - ys[row])
+        slope = covariance / (sum_xx - cast[row] * x * x - others * centre * centre + _TREND)
+        for k in range(states):
+            logits[row * states + k] += _TREND_POWER * slope * (x - centre) * (2 * k / (states - 1) - 1)
+
+
+@kernel
+def _poll_neighbours(votes: Floats, cast: Floats, size: int, stride: int, near: Floats) -> None:
+    """Gathers the votes of the rows that differ in this parent alone, which count for as much as such rows agree."""
+    states, agreeing, pairs = len(votes) // len(cast), 0.25, 0.5
+    for row in range(len(cast)):
+        for step in range(1, min(size - row // stride % size, _REACH + 1)):
+            pairs += cast[row] * cast[row + step * stride]
+            for cell in range(row * states, (row + 1) * states):
+                agreeing += votes[cell] * votes[cell + step * stride * states]
+    for row in range(len(cast)):
+        share = (agreeing / pairs) ** 2
+        for step in range(1, min(size - row // stride % size, _REACH + 1)):
+            for cell in range(row * states, (row + 1) * states):
+                near[cell] += share * votes[cell + step * stride * states]
+                near[cell + step * stride * states] += share * votes[cell]
+            share *= _DECAY
+
+
+@kernel
+def _across_parents(
+    votes: Floats, cast: Floats, pooled: Floats, tables: Ints, sizes: Ints, logits: Floats, near: Floats, trust: Floats
+) -> None:
+    """A row of `tables` has a table's range of cells, of rows, and of its parents in `sizes`."""
     for table in range(len(tables)):
-        first, first_row, rows, states = tables[table, 0], tables[table, 1], tables[table, 2], tables[table, 3]
-        weight, level, near = np.zeros(rows), np.zeros(rows), np.zeros(rows * states)
-        total = total_level = 0.0
-        for row in range(rows):
-            for k in range(states):
-                weight[row] += votes[first + row * states + k]
-                level[row] += votes[first + row * states + k] * (2 * k / (states - 1) - 1)
-            total, total_level = total + weight[row], total_level + level[row]
-        stride = rows
+        cells, rows = slice(tables[table, 0], tables[table, 1]), slice(tables[table, 2], tables[table, 3])
+        stride = tables[table, 3] - tables[table, 2]
         for parent in range(tables[table, 4], tables[table, 5]):
-            size = parent_sizes[parent]
-            stride //= size
-            margin, margin_weight = np.zeros(size * states), np.zeros(size)
-            sum_x = sum_xx = sum_xy = agreeing = pairs = 0.0
-            for row in range(rows):
-                state, cell = row // stride % size, first + row * states
-                x = 2 * state / (size - 1) - 1
-                margin_weight[state] += weight[row]
-                sum_x, sum_xx, sum_xy = sum_x + weight[row] * x, sum_xx + weight[row] * x * x, sum_xy + level[row] * x
-                for k in range(states):
-                    margin[state * states + k] += votes[cell + k]
-                for step in range(1, min(size - state, _REACH + 1)):
-                    pairs += weight[row] * weight[row + step * stride]
-                    for k in range(states):
-                        agreeing += votes[cell + k] * votes[cell + step * stride * states + k]
-            # Neighbours across a parent count for as much as those that have cases agree.
-            likeness = ((agreeing + 0.25) / (pairs + 0.5)) ** 2
-            for row in range(rows):
-                state, cell = row // stride % size, first + row * states
-                x, others, alike = 2 * state / (size - 1) - 1, total - weight[row], margin_weight[state] - weight[row]
-                trust[first_row + row] *= 1 - _NOVELTY / (1 + 10 * alike)
-                centre = (sum_x - weight[row] * x) / (others + 0.01)
-                covariance = sum_xy - level[row] * x - centre * (total_level - level[row])
-                slope = covariance / (sum_xx - weight[row] * x * x - others * centre * centre + _TREND)
-                for k in range(states):
-                    lift = (margin[state * states + k] - votes[cell + k]) / pooled[cell + k] + _EFFECT
-                    local[cell + k] += _EFFECT_POWER * math.log(lift)
-                    local[cell + k] += _TREND_POWER * slope * (x - centre) * (2 * k / (states - 1) - 1)
-                share = likeness
-                for step in range(1, min(size - state, _REACH + 1)):
-                    for k in range(states):
-                        here, there = row * states + k, (row + step * stride) * states + k
-                        near[here] += share * votes[first + there]
-                        near[there] += share * votes[first + here]
-                    share *= _DECAY
-        for row in range(rows):
-            cell, top, mass = first + row * states, -math.inf, 0.0
-            for k in range(states):
-                top = max(top, local[cell + k])
-            for k in range(states):
-                mass += math.exp(local[cell + k] - top)
-            for k in range(states):
-                lift = near[row * states + k] / (math.exp(local[cell + k] - top) / mass + 1e-3) + _NEIGHBOURS
-                local[cell + k] += _NEIGHBOUR_POWER * math.log(lift)
+            stride //= sizes[parent]
+            _add_effects(votes[cells], cast[rows], sizes[parent], stride, pooled[cells], logits[cells], trust[rows])
+            _add_trend(votes[cells], cast[rows], sizes[parent], stride, logits[cells])
+            _poll_neighbours(votes[cells], cast[rows], sizes[parent], stride, near[cells])
 
 
 class Borrower:
@@ -107,22 +119,15 @@ class Borrower:
         parents = [[sizes[p] for p in family if sizes[p] > 1] for family in layout.graph]
         starts = starts_of([len(family) for family in parents])
         self._parent_sizes = np.array([size for family in parents for size in family], np.int64)
-        columns = (
-            layout.first_cell[:-1],
-            layout.first_row[:-1],
-            np.diff(layout.first_row),
-            sizes,
-            starts[:-1],
-            starts[1:],
-        )
-        tables = np.stack(columns, axis=1)[np.array(sizes) > 1]
+        ranges = [end for first in (layout.first_cell, layout.first_row, starts) for end in (first[:-1], first[1:])]
+        tables = np.stack(ranges, axis=1)[np.array(sizes) > 1]
         self._calls = np.split(tables, np.flatnonzero(np.diff(tables[:, 0] // _CALL_CELLS)) + 1)
         self._own_table = self._bins(layout.variable_of)
         keys = [_kinship(size, family) for size, family in zip(sizes, parents, strict=True)]
         self._kin = [self._bins(np.concatenate(level)) for level in zip(*keys, strict=True)]
 
     def guesses(self, counts: Floats) -> tuple[Floats, Floats]:
-        """Three logits for each cell, and the trust that each row's deserve.
+        """Three logits for each cell, and how far each row's are to be trusted.
 
         They are from the table's rows as a whole, from what its parents do, and from like rows all over the network.
         """
@@ -132,10 +137,12 @@ class Borrower:
         kin = layout.uniform()
         for bins in self._kin:
             kin = self._polled(votes, bins, _KIN, kin)
-        local, trust = np.zeros(len(counts)), np.ones(len(layout.widths))
+        cast, local, near = layout.totals(votes), np.zeros(len(counts)), np.zeros(len(counts))
+        trust = np.ones(len(cast))
         for tables in self._calls:
             checkpoint()
-            _within_tables(votes, pooled, tables, self._parent_sizes, local, trust)
+            _across_parents(votes, cast, pooled, tables, self._parent_sizes, local, near, trust)
+        local += _NEIGHBOUR_POWER * np.log(near / (layout.softmax(local) + 1e-3) + _NEIGHBOURS)
         return np.stack([np.log(pooled), local, np.log(kin)]), trust
 
     def _polled(self, votes: Floats, bins: Ints, pull: float, towards: Floats) -> Floats:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 
 import cvxpy as cp
 import numpy as np
 
 from bnspec.core.arrays import Floats
+from bnspec.core.diagnostics import error
 from bnspec.parameters.layout import largest, owners_of, starts_of
 from bnspec.parameters.programs import solve
 from bnspec.parameters.region import Region
@@ -27,12 +27,13 @@ def greatest_entropy(regions: Sequence[Region], floors: Floats, weights: Floats)
     x, lowered = cp.Variable(len(floors)), cp.Variable(len(shares), nonneg=True)
     inside = [stack.faces.matrix @ x <= stack.faces.bounds, stack.equalities.matrix @ x == stack.equalities.bounds]
     cost = np.maximum(shares, 1e-4) @ (cp.square(lowered) + 1e-3 * lowered)
-    solve(cp.Minimize(cost), [*inside, x >= cp.multiply(floors, 1 - lowered[rows])], cp.CLARABEL)
+    if not solve(cp.Minimize(cost), [*inside, x >= cp.multiply(floors, 1 - lowered[rows])], cp.CLARABEL):
+        raise error("fit-failed", "the solver could not find the tables of `cme`", hint="use another fit method")
     point = np.asarray(x.value)
     floors = floors * (1 - np.asarray(lowered.value)[rows]) - 1e-7
-    with suppress(cp.SolverError):
-        solve(cp.Maximize(cp.sum(cp.entr(x))), [*inside, x >= floors], cp.CLARABEL)
-        point = point if x.value is None else np.asarray(x.value)
+    # The lowered floors may leave no room to speak of, and then the first point stands.
+    if solve(cp.Maximize(cp.sum(cp.entr(x))), [*inside, x >= floors], cp.CLARABEL):
+        point = np.asarray(x.value)
     point = np.maximum(point, 1e-12)
     normalised: Floats = point / np.bincount(rows, point)[rows]
     return normalised

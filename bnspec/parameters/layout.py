@@ -72,6 +72,9 @@ class Layout:
     def uniform(self) -> Floats:
         return (1 / self.widths)[self.row_of]
 
+    def softmax(self, logits: Floats) -> Floats:
+        return self.normalised(np.exp(logits - np.maximum.reduceat(logits, self.row_starts[:-1])[self.row_of]))
+
     def normalised(self, cells: Floats) -> Floats:
         """Each row over its sum. A row of zeros becomes uniform."""
         totals = self.totals(cells)[self.row_of]

@@ -43,9 +43,7 @@ def learn(layout: Layout, counts: Floats, logits: Floats, trust: Floats) -> tupl
 
     def guess(powers: Floats) -> Floats:
         checkpoint()
-        mixed = sum(power * logit for power, logit in zip(powers, logits, strict=True))
-        mixed -= np.maximum.reduceat(mixed, layout.row_starts[:-1])[layout.row_of]
-        return trust * layout.normalised(np.exp(mixed)) + (1 - trust) * uniform
+        return trust * layout.softmax(np.einsum("g,gc->c", powers, logits)) + (1 - trust) * uniform
 
     guesses = [guess(way[:3]) for way in _WAYS]
     weights = _weights(layout, _evidence(layout, counts, guesses))

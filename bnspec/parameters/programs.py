@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import cvxpy as cp
@@ -11,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from bnspec.core.arrays import Bools, Floats
+from bnspec.core.diagnostics import error
 from bnspec.parameters.layout import largest, owners_of
 from bnspec.parameters.region import Region
 from bnspec.parameters.stack import Stack, Statements
@@ -23,10 +25,20 @@ _NARROWEST_RANGE = 1e-5
 _HIGHS = {"primal_feasibility_tolerance": 1e-9, "dual_feasibility_tolerance": 1e-9}
 
 
-def solve(objective: cp.Minimize | cp.Maximize, constraints: list[Any], solver: str, **options: float) -> None:
+def solve(objective: cp.Minimize | cp.Maximize, constraints: list[Any], solver: str, **options: float) -> bool:
+    """Whether the variables now hold a solution."""
     # cvxpy warns of a solution that is a little inaccurate. Every table is checked against its constraints anyway.
-    with warnings.catch_warnings(action="ignore"):
-        cp.Problem(objective, constraints).solve(solver, **options)
+    problem = cp.Problem(objective, constraints)
+    with warnings.catch_warnings(action="ignore"), suppress(cp.SolverError):
+        problem.solve(solver, **options)
+    return problem.status in cp.settings.SOLUTION_PRESENT
+
+
+def _solve_linear(objective: cp.Minimize | cp.Maximize, constraints: list[Any]) -> None:
+    if not solve(objective, constraints, cp.HIGHS, **_HIGHS):
+        raise error(
+            "fit-failed", "the solver could not decide the constraints", hint="look for factors of extreme size"
+        )
 
 
 class Program:
@@ -39,7 +51,7 @@ class Program:
         self._x = cp.Variable(len(self._unit))
         self._slack, self._error = self._scaled(stack.faces), self._scaled(stack.equalities)
         breach = cp.Variable(len(stack), nonneg=True)
-        solve(cp.Minimize(cp.sum(breach)), self._within(breach, 0), cp.HIGHS, **_HIGHS)
+        _solve_linear(cp.Minimize(cp.sum(breach)), self._within(breach, 0))
         self._breach = np.maximum(np.asarray(breach.value), 0)
         self.empty: Bools = self._breach > _BROKEN
 
@@ -49,7 +61,7 @@ class Program:
         while True:
             # The cap makes it worth more to open every face a little than a few of them wide.
             room = cp.Variable(len(tight), bounds=[0, 1e-2])
-            solve(cp.Maximize(tight.astype(float) @ room), self._within(self._breach, room), cp.HIGHS, **_HIGHS)
+            _solve_linear(cp.Maximize(tight.astype(float) @ room), self._within(self._breach, room))
             points.append(self._origin + self._unit * np.asarray(self._x.value))
             opened = tight & (np.asarray(room.value) > _ROOM) & ~self.empty[self.stack.faces.owners]
             tight &= ~opened

@@ -10,7 +10,7 @@ from bnspec.core.diagnostics import Span, error
 from bnspec.core.variable import Variable
 from bnspec.parameters.expand import Linear
 
-MAX_REGION_CELLS = 10_000
+MAX_REGION_CELLS = 5_000
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,7 +23,7 @@ _WARN_AT_ERROR = 0.01
 class TruncatedDirichlet:
     """Rows in no constraint have closed forms. The others are sampled, once, when something first needs that."""
 
-    def __init__(self, problem: Problem, counts: Floats, prior: Prior, error: float = 0.005) -> None:
+    def __init__(self, problem: Problem, counts: Floats, prior: Prior, error: float = 0.003) -> None:
         """`error` is the standard error of the mean that sampling aims at."""
         self._error = error
         self._problem, self._layout = problem, problem.layout
@@ -51,7 +51,8 @@ class TruncatedDirichlet:
         # A cell with almost no prior and no case is nearly always far below its mean, which rests on rare leaps that a
         # chain may never make. The smooth mean has its size right.
         leaps = self._alpha[cells] * np.array([sample.sweeps for sample in self._samples])[stack.owners]
-        rare = cells[(leaps < 20) & self._polytopes.moving]
+        sunk = np.concatenate([sample.lower for sample in self._samples]) < 1e-6 * self.smooth_mean[cells]
+        rare = cells[(leaps < 20) & sunk & self._polytopes.moving]
         if not len(rare):
             return sampled
         sampled[rare] = self.smooth_mean[rare]
@@ -98,8 +99,7 @@ class TruncatedDirichlet:
             # Gamma(a) is Gamma(a + 1) times U^(1/a). In logarithms, a tiny `a` cannot make a whole row zero.
             logs = np.log(rng.standard_gamma(alpha + 1)) - rng.standard_exponential(len(alpha)) / alpha
             logs[self._alpha == 0] = -1e300
-            table = layout.normalised(np.exp(logs - np.maximum.reduceat(logs, layout.row_starts[:-1])[layout.row_of]))
-            table = np.where(self._problem.known, self._free_mean, table)
+            table = np.where(self._problem.known, self._free_mean, layout.softmax(logs))
             if self._polytopes:
                 table[self._polytopes.cells] = inside
             found.append(layout.tables(table))

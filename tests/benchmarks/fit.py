@@ -112,7 +112,7 @@ def covered(model, fit, rng):
     seen = np.concatenate([np.repeat(counts.any(axis=1), counts.shape[1]) for counts in fit.counts])
     cells, open_ = (lower <= true) & (true <= upper), (true > 0) & (true < 1)
     drawn, queries = [replace(model, tables=tables) for tables in fit.draws(100, 0)], []
-    for case in draw(model, 5, rng).T:
+    for case in draw(model, 12, rng).T:
         target, given = rng.choice(len(case), 2, replace=False).tolist()
         truth, *answers = (posterior(each, [target], {given: int(case[given])})[0] for each in [model, *drawn])
         if 1e-12 < truth < 1 - 1e-12:

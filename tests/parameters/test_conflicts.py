@@ -116,7 +116,7 @@ def test_a_table_must_meet_the_constraints(strength):
     ]
 
 
-@pytest.mark.parametrize(("parents", "words"), [(21, "expand to at least 2,097,152 terms"), (13, "tie 16,384 cells")])
+@pytest.mark.parametrize(("parents", "words"), [(21, "expand to at least 2,097,152 terms"), (12, "tie 8,192 cells")])
 def test_limits_name_the_variable_and_the_size(parents, words):
     family = Family(2, *[2] * parents)
     constraints = [family.increases(p) for p in family.parents]

@@ -116,6 +116,15 @@ def test_one_state(method):
         assert tables[0].tolist() == [[1], [1]] and tables[2].tolist() == [[1]]
 
 
+@pytest.mark.parametrize("method", CONSTRAINED)
+def test_a_constraint_that_does_not_apply_changes_nothing(method):
+    family, counts = Family(3, 2, 2), [[0, 1, 5], [4, 1, 0]]
+    family.graph, family.shape = ((2,), (), ()), (2, 3)
+    fit = family.fit(counts, [family.increases(1, if_linked=1)], method=method)
+    assert fit.tables[0] == pytest.approx(family.fit(counts, method=method).tables[0])
+    assert [(found.slack, found.binds, found.rejected) for found in fit.verdicts] == [(None, False, False)]
+
+
 @pytest.mark.parametrize("method", ["posterior", "camap"])
 def test_workers_do_not_change_the_result(method):
     tables = [

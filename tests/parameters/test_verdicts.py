@@ -71,13 +71,6 @@ def test_a_row_without_cases_is_no_evidence():
     assert found.binds and found.p_value > 0.5
 
 
-def test_a_constraint_that_does_not_apply():
-    family = Family(2, 2)
-    family.graph, family.shape = ((), ()), (1, 2)
-    found = verdict(family, [[1, 2]], family.increases(1, if_linked=1))
-    assert (found.slack, found.binds, found.rejected) == (None, False, False)
-
-
 def test_many_constraints_raise_the_bar_by_holms_steps():
     """The first three have p-values of 0.0003, 0.0048 and 0.027. The second lies between 0.05 / 11 and 0.05 / 10."""
     family = Family(2, 11)
