@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from bnspec.compiler.claims import Events, Probability
-from bnspec.compiler.ordering import affirmative
 from bnspec.core.diagnostics import BnspecError, error
 from bnspec.core.names import Names
+from bnspec.core.scales import affirmative
 
 
 def bad(argument: str, wanted: str, value: object) -> BnspecError:

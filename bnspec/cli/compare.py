@@ -19,12 +19,13 @@ def command(spec: Path, data: Path | None, jobs: int | None, as_json: bool) -> N
     """Score a spec's graphs, node by node, and every fit method, on held-out cases."""
     from bnspec.compiler.compile import compile_spec
     from bnspec.pipeline.compare import compare
+    from bnspec.pipeline.workforce import reader
     from bnspec.report.comparison import comparison_text
 
-    plan = compile_spec(spec, data)
-    common.complain(plan.warnings)
     with common.working(jobs) as workers:
+        plan = compile_spec(spec, data, reader(workers))
         found = compare(plan, workers)
+    common.complain(plan.warnings)
     if as_json:
         common.say_json({"ok": True, **vars(found)})
     else:

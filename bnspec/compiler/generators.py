@@ -11,10 +11,10 @@ import numpy as np
 from bnspec.compiler.context import Context
 from bnspec.compiler.distributions import distribution, row_key
 from bnspec.compiler.events import need_order
-from bnspec.compiler.ordering import affirmative
 from bnspec.core import canonical
 from bnspec.core.arrays import Floats
 from bnspec.core.diagnostics import error, listing
+from bnspec.core.scales import affirmative
 from bnspec.spec.models import GateSpec, NoisyMaxSpec, NoisyOrSpec, RankedSpec, TableSpec
 from bnspec.spec.text import Text
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import itertools
 
 from bnspec.compiler.context import Context
-from bnspec.compiler.ordering import runs_downwards
 from bnspec.core.diagnostics import error
 from bnspec.core.model import MAX_STATES
+from bnspec.core.scales import runs_downwards
 from bnspec.core.variable import DEFAULT_MISSING, Variable, fold
 from bnspec.spec.models import VariableSpec
 from bnspec.spec.text import Text

@@ -64,18 +64,18 @@ class Cases:
         size = round(fraction * self.count)
         if not 0 < size < self.count:
             raise error("too-few-cases", f"holding out {fraction:g} of {self.count} cases leaves one part empty")
-        return self._apart(_draw(self.weights, size, generator(seed, "split")))
+        return self.apart(_draw(self.weights, size, generator(seed, "split")))
 
-    def folds(self, k: int, seed: int) -> list[tuple[Cases, Cases]]:
-        """`k` pairs of training and held-out cases, in which each case is held out once."""
+    def folds(self, k: int, seed: int) -> list[Ints]:
+        """For each of `k` folds, how many of each row's cases it holds out. Each case is held out once."""
         if k > self.count:
             raise error("too-few-cases", f"{self.count} cases cannot make {k} folds", hint="lower `folds`")
-        rng, left, pairs = generator(seed, "folds"), self.weights, []
+        rng, left, folds = generator(seed, "folds"), self.weights, []
         for fold in range(k):
             held = _draw(left, (self.count + fold) // k, rng)
             left = left - held
-            pairs.append(self._apart(held))
-        return pairs
+            folds.append(held)
+        return folds
 
     def coded(self, like: Sequence[Variable] | None = None) -> Data:
         """Data in which binned variables are cut at these cases' quantiles, or where `like` cuts them."""
@@ -89,7 +89,8 @@ class Cases:
         merged, weights = distinct(columns, self.weights)
         return Data(variables, stacked(merged, variables, len(weights)), weights)
 
-    def _apart(self, held: Ints) -> tuple[Cases, Cases]:
+    def apart(self, held: Ints) -> tuple[Cases, Cases]:
+        """The training cases and the held-out ones of a fold."""
         return self._reweighted(self.weights - held), self._reweighted(held)
 
     def _reweighted(self, weights: Ints) -> Cases:

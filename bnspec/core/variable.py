@@ -18,6 +18,8 @@ _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
 _TYPOGRAPHIC = {point: point - 0xFEE0 for point in range(0xFF01, 0xFF5F)} | str.maketrans(
     "\u2018\u2019\u201c\u201d\u2010\u2011\u2013\u2014\u2212", "''\"\"-----"
 )
+# The apostrophe with which a CSV file keeps a spreadsheet from computing a cell.
+_FORMULA_GUARD = re.compile(r"^'(?=\s*[=@+-])")
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
 
 
@@ -35,6 +37,7 @@ def tidy(text: str) -> str:
 @lru_cache(maxsize=4096)
 def fold(text: str) -> str:
     """`text` without its letter case, stray spaces and typographic punctuation."""
+    text = _FORMULA_GUARD.sub("", text)
     return (tidy(text) if text.isascii() else tidy(text).translate(_TYPOGRAPHIC)).casefold()
 
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bnspec.compiler.ordering import affirmative
 from bnspec.core.arrays import Bools, Floats
 from bnspec.core.knowledge import Constraint
 from bnspec.core.model import reorder
+from bnspec.core.scales import affirmative
 from bnspec.core.variable import Variable
 from bnspec.parameters.expand import expand
 from bnspec.pipeline.allowed import allowed_ranges, by_row

@@ -12,6 +12,7 @@ import numpy as np
 
 from bnspec.compiler.claims import Metric
 from bnspec.compiler.plan import Plan
+from bnspec.core.arrays import Ints
 from bnspec.core.cases import Cases
 from bnspec.core.data import Data
 from bnspec.core.diagnostics import BnspecError
@@ -47,10 +48,8 @@ def trials(
         return [judge(built, test.coded(built.model.variables), workers)]
     folds = training.folds(plan.folds, plan.seed)
     assert plan.sample
-    # A fold carries its own cases, so the plan travels without the whole data.
-    light = replace(
-        plan, sample=replace(plan.sample, source=replace(plan.sample.source, frame=None), cases=folds[0][1])
-    )
+    # The plan may travel to a cluster, so it takes the coded cases and not their source.
+    light = replace(plan, sample=replace(plan.sample, source=replace(plan.sample.source, frame=None), cases=training))
     try:
         return workers.map(partial(_fold, light, judge), folds, "cross-validation")
     except BnspecError as failure:
@@ -58,9 +57,11 @@ def trials(
         raise BnspecError(*found) from None
 
 
-def _fold(plan: Plan, judge: Callable[[Build, Data, Workers], Outcome], cases: tuple[Cases, Cases]) -> Outcome:
-    built = build(plan, cases[0].coded(), SERIAL, explain=False, intervals=False)
-    return judge(built, cases[1].coded(built.model.variables), SERIAL)
+def _fold(plan: Plan, judge: Callable[[Build, Data, Workers], Outcome], held: Ints) -> Outcome:
+    assert plan.sample
+    training, test = at_hand(plan.sample.cases).apart(held)
+    built = build(plan, training.coded(), SERIAL, explain=False, intervals=False)
+    return judge(built, test.coded(built.model.variables), SERIAL)
 
 
 def task_of(metric: Metric) -> Task:

@@ -16,6 +16,7 @@ from bnspec.formats.networks import model_json, read_model
 from bnspec.pipeline.check_records import CheckResult
 from bnspec.pipeline.diff import EdgeChange, Move, VariableChange, changed_edges, changed_variables, moved_rows
 from bnspec.pipeline.run import run
+from bnspec.pipeline.workforce import reader
 
 _MOST_ROWS = 10
 
@@ -72,7 +73,7 @@ def audit(spec: Path, data: Path | None, workers: Workers, *, update: bool) -> A
     """Bad input is part of the result, along with all that was found before it."""
     started, found = time.perf_counter(), Audit(spec)
     try:
-        plan = compile_spec(spec, data)
+        plan = compile_spec(spec, data, reader(workers))
         found = replace(found, inputs=plan.inputs, diagnostics=plan.warnings)
         outcome = run(plan, workers, explain=False)
         found = replace(found, checks=outcome.checks, diagnostics=outcome.warnings)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -45,7 +45,7 @@ class Predictor:
         # Only the evidence is read, so nothing in another column can get in the way.
         wanted = others if self.given is None else sorted(set(self.given))
         sizes = np.array([variable.size for variable in variables], code_type(variables))
-        for rows in read_rows(source, [variables[v] for v in wanted]):
+        for rows in read_rows(replace(source, keep_empty=True), [variables[v] for v in wanted]):
             present = set(rows.present)
             self.absent = [variables[v].name for place, v in enumerate(wanted) if place not in present]
             if self.absent and (self.given or not present):

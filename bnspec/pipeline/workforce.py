@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bnspec.core.diagnostics import error
 from bnspec.core.workers import Progress, Workers, cores
 
 if TYPE_CHECKING:
     from bnspec.compiler.data import Reader
+    from bnspec.core.cases import Cases
 
 
 @contextmanager
@@ -31,12 +32,18 @@ def workforce(jobs: int | None = None, bars: Progress | None = None, scheduler: 
         yield cluster
 
 
-def reader(workers: Workers) -> Reader | None:
-    """What reads a spec's data for these workers. None is this process."""
+def reader(workers: Workers) -> Reader:
+    """What reads a spec's data for these workers."""
     if type(workers) is Workers:
-        return None
+        return partial(_read_here, jobs=workers.jobs)
     from bnspec.pipeline.cluster import Cluster
     from bnspec.pipeline.sharding import read_shards
 
     assert isinstance(workers, Cluster)
     return partial(read_shards, workers)
+
+
+def _read_here(*arguments: Any, **options: Any) -> Cases:
+    from bnspec.formats.tables.cases import read_cases
+
+    return read_cases(*arguments, **options)

@@ -248,3 +248,11 @@ loaded("sample M --rows 5 --out s.csv", "predict M s.csv --target Ill")
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert result.stdout == "[]\n['numba']\n"
+
+
+def test_predict_keeps_a_row_of_empty_cells_but_no_blank_line():
+    write("rows.csv", "years,Test\n,\n\n60,\n,\n")
+    printed = CliRunner().invoke(bnspec, ["predict", "a.yaml", "rows.csv", "--target", "Ill"]).stdout
+    assert [float(row["P(Ill=yes)"]) for row in csv.DictReader(printed.splitlines())] == pytest.approx(
+        [0.31, 0.8, 0.31]
+    )

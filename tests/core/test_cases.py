@@ -45,7 +45,9 @@ def test_a_contingency_table_is_split_folded_and_cut_as_its_shuffled_rows_are(ta
     order = np.random.default_rng(1).permutation(np.repeat(np.arange(60), weights))
     counted, expanded = cases(*table), cases(groups[order], sizes[order])
     for ours, theirs in zip(
-        [counted.split(0.3, 5), *counted.folds(4, 5)], [expanded.split(0.3, 5), *expanded.folds(4, 5)], strict=True
+        [counted.split(0.3, 5), *map(counted.apart, counted.folds(4, 5))],
+        [expanded.split(0.3, 5), *map(expanded.apart, expanded.folds(4, 5))],
+        strict=True,
     ):
         assert list(map(tally, ours)) == list(map(tally, theirs))
         assert ours[0].coded().variables == theirs[0].coded().variables
@@ -54,7 +56,7 @@ def test_a_contingency_table_is_split_folded_and_cut_as_its_shuffled_rows_are(ta
 
 def test_each_case_is_held_out_once_in_folds_of_equal_size(table):
     whole = cases(*table)
-    folds = whole.folds(7, 0)
+    folds = [*map(whole.apart, whole.folds(7, 0))]
     assert sum((tally(test) for _, test in folds), Counter()) == tally(whole)
     assert all(tally(train) + tally(test) == tally(whole) for train, test in folds)
     assert np.ptp([test.count for _, test in folds]) <= 1

@@ -43,6 +43,7 @@ class _Layout:
     names: tuple[str, ...]
     """Padded to the usual length of a row, which may end in separators."""
     header_width: int
+    keep_empty: bool
 
 
 def open_delimited(path: Path, source: Source, wanted: Collection[str]) -> Table:
@@ -57,7 +58,7 @@ def open_delimited(path: Path, source: Source, wanted: Collection[str]) -> Table
         raise error("no-rows", f"`{path}` is empty", *source.spans)
     header = rows[r]
     names = header_names(header.cells, _usual_width(rows[r + 1 :]))
-    layout = _Layout(str(path), separator, names, len(header.cells))
+    layout = _Layout(str(path), separator, names, len(header.cells), source.keep_empty)
 
     def parts(columns: Sequence[int]) -> Iterator[Part]:
         for block in blocks(path, source, separator, header.last_line):
@@ -132,6 +133,9 @@ def _parse(block: Block, layout: _Layout, columns: Sequence[int]) -> Batch:
     if batch and len(batch.columns) < len(every) and (empty_rows(batch) is not None or _may_end_in_total(block)):
         # Only the other columns can tell an empty row or a total from a case.
         batch = _regular(block, layout, every)
+    if batch and layout.keep_empty and empty_rows(batch) is not None:
+        # pyarrow does not tell a blank line from a row of empty cells.
+        return _irregular(block, layout)
     return without_empty_rows(batch) if batch else _irregular(block, layout)
 
 
@@ -185,7 +189,7 @@ def _irregular(block: Block, layout: _Layout) -> Batch:
     width = len(layout.names)
     named = max(c for c, name in enumerate(layout.names) if name) + 1 if any(layout.names) else 0
     parsed = _rows(block.text.decode(), layout.separator, layout.file, block.line)
-    rows = [row for row in parsed if any(map(str.strip, row.cells))]
+    rows = [row for row in parsed if any(map(str.strip, row.cells)) or (layout.keep_empty and len(row.cells) >= named)]
     ragged = (row for row in rows if len(row.cells) < named or any(map(str.strip, row.cells[layout.header_width :])))
     if faults := [_ragged(row, block, layout) for row in islice(ragged, _MOST_RAGGED)]:
         raise BnspecError(*faults)

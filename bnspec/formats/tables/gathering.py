@@ -18,10 +18,10 @@ from bnspec.core.arrays import Codes, Floats, Ints
 from bnspec.core.data import code_type
 from bnspec.core.diagnostics import BnspecError, Diagnostic, Span, error, listing, warning
 from bnspec.core.model import MAX_STATES
+from bnspec.core.scales import plain_order
 from bnspec.core.variable import Variable, fold, number
 from bnspec.formats.tables import cells as reading
 from bnspec.formats.tables.cells import Cells
-from bnspec.formats.tables.scales import plain_order
 from bnspec.formats.tables.states import MOST_NUMBERS, MOST_VALUES, SHEET_ERROR, is_marker, state_names, with_states
 from bnspec.formats.tables.table import recoded
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from bnspec.core.arrays import Floats, Ints
 from bnspec.core.cases import quantiles
+from bnspec.core.scales import plain_order
 from bnspec.core.variable import Variable, fold
 from bnspec.formats.tables.cells import shown
 from bnspec.formats.tables.profile import Profile
-from bnspec.formats.tables.scales import plain_order
 from bnspec.formats.tables.states import MOST_NUMBERS, MOST_VALUES, is_marker, number_name, state_names, with_states
 
 _LIKELY_MARKERS = {"-", "--", "??", "missing", "unknown", "unk", "nd", "not known", "don't know"}

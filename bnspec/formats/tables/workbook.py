@@ -34,7 +34,8 @@ def open_workbook(path: Path, source: Source, wanted: Collection[str]) -> Table:
             column = sum(len(cell) + 3 for cell in cells[:c]) + 1
             return Span(name, first_line + row, column, len(cells[c]), " | ".join(cells))
 
-        return without_empty_rows(Batch(len(rows), dict(enumerate(map(_column, zip(*rows, strict=True)))), place))
+        batch = Batch(len(rows), dict(enumerate(map(_column, zip(*rows, strict=True)))), place)
+        return batch if source.keep_empty else without_empty_rows(batch)
 
     def parts(_: Sequence[int]) -> Iterator[Part]:
         rows = _unmerged(sheet, r + 1)

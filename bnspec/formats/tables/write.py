@@ -27,6 +27,8 @@ from bnspec.formats.tables.table import cell_text, from_numpy, strings
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 1_048_576, 16_384, 32_767
 # Every separator is quoted, so that a reader cannot take the wrong one.
 _NEEDS_QUOTES = r'[",;|\t\r\n]|^ '
+# What a spreadsheet would compute. A sign before a plain word or number, as in -1 or +ve, calls nothing.
+_FORMULA = r"^(\s*(?:[=@].|[+-].*[(|!]))"
 
 
 def labelled(variables: Sequence[Variable], codes: Codes) -> pa.RecordBatch:
@@ -75,6 +77,8 @@ def _cells(array: pa.Array) -> pa.Array:
     texts = array.cast(pa.string())
     if pa.types.is_floating(array.type) or pa.types.is_integer(array.type):
         return texts
+    if pc.match_substring_regex(texts, f"(?s){_FORMULA}").true_count:
+        texts = pc.replace_substring_regex(texts, f"(?s){_FORMULA}", r"'\1", max_replacements=1)
     needs = pc.match_substring_regex(texts, _NEEDS_QUOTES)
     if not needs.true_count:
         return texts

@@ -65,6 +65,6 @@ def test_the_largest_of_several_sheets_is_named(tmp_path):
 def test_drafts_of_real_data_can_be_cut_in_every_fold(path, tmp_path):
     cases = drafted(path, tmp_path)[2]
     assert (
-        sum(test.coded(train.coded().variables).cases for train, test in cases.folds(5, 0))
+        sum(test.coded(train.coded().variables).cases for train, test in map(cases.apart, cases.folds(5, 0)))
         == len(path.read_bytes().splitlines()) - 1
     )

@@ -44,7 +44,13 @@ def test_pandas_reads_the_same_text_and_numbers(tmp_path):
     shares = np.random.default_rng(0).random(len(STATES)) ** 40
     write_rows(tmp_path / "a.csv", [pa.record_batch({"State": STATES, "p": shares})])
     frame = pd.read_csv(tmp_path / "a.csv", dtype=str, keep_default_na=False)
-    assert (tuple(frame["State"]), list(map(float, frame["p"]))) == (STATES, shares.tolist())
+    assert tuple(frame["State"].replace("'=1+1", "=1+1")) == STATES
+    assert list(map(float, frame["p"])) == shares.tolist()
+
+
+def test_text_in_a_csv_file_is_never_a_formula(tmp_path):
+    write_rows(tmp_path / "a.csv", [pa.record_batch({"=A": ["@SUM(A1)", "+cmd|x", "-2+f(1)", "-1", "+ve", "="]})])
+    assert (tmp_path / "a.csv").read_text().split() == ["'=A", "'@SUM(A1)", '"\'+cmd|x"', "'-2+f(1)", "-1", "+ve", "="]
 
 
 def test_text_in_a_workbook_is_never_a_formula(tmp_path):
