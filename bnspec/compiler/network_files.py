@@ -85,5 +85,5 @@ def _match_states(context: Context, v: int, theirs: Variable, span: Span) -> lis
     if len(codes) == ours.size and set(codes) == set(range(ours.size)):
         return [codes.index(code) for code in range(ours.size)]
     message = f"this file gives `{ours.name}` other states, so its tables that involve `{ours.name}` are not used"
-    context.report(warning("tables-left-out", message, span, hint=f"its states are {', '.join(theirs.states[:8])}"))
+    context.report(warning("left-out", message, span, hint=f"its states are {', '.join(theirs.states[:8])}"))
     return []

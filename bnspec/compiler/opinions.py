@@ -108,4 +108,4 @@ def _leave_out(context: Context, found: Draft, edge: Edge, rule: Span) -> None:
     found.from_file.remove(edge)
     found.tables.pop(edge[1], None)
     message = f"{arrow(context, edge)} from the file breaks a rule, and is left out"
-    context.report(warning("edge-left-out", message, belief.origin.span, rule))
+    context.report(warning("left-out", message, belief.origin.span, rule))

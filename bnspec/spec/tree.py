@@ -149,4 +149,4 @@ def from_python(value: object, path: str = "spec", depth: int = 0) -> Node:
     # A set has no order, so it would give another model in another process.
     if isinstance(value, Iterable) and not isinstance(value, set | frozenset | bytes):
         return [from_python(item, f"{path}[{place}]", depth + 1) for place, item in enumerate(value)]
-    raise error("wrong-type", f"a spec cannot hold a {type(value).__name__}", Span(path), hint="use a list or text")
+    raise error("wrong-value", f"a spec cannot hold a {type(value).__name__}", Span(path), hint="use a list or text")

@@ -146,7 +146,7 @@ def test_an_edge_from_a_file_that_breaks_a_rule_is_left_out(compiled, tmp_path):
     (tmp_path / "graph.dot").write_text("digraph { a -> b; b -> c }")
     plan = compiled("edges: {file: graph.dot}\nstructure: {forbidden: [B -> C]}")
     assert plan.graph == ((), (A,), ())
-    assert "edge-left-out" in [warning.code for warning in plan.warnings]
+    assert "left-out" in [warning.code for warning in plan.warnings]
 
 
 def test_a_files_tables_are_matched_by_name(compiled, tmp_path):

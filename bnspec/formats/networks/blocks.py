@@ -59,9 +59,9 @@ def parse(source: Source, text: str, pattern: re.Pattern[str], title: str) -> li
 def unexpected(source: Source, offset: int, title: str) -> BnspecError:
     if not (words := source.text[offset : offset + 30].split()):
         span = source.span(max(0, len(source.text.rstrip()) - 1))
-        return error("bad-syntax", f"the {title} file ends too soon", span, hint="was it cut short?")
+        return error("syntax", f"the {title} file ends too soon", span, hint="was it cut short?")
     message, hint = f"what starts at `{words[0]}` is not valid {title}", "look for a missing `;`, bracket or quote"
-    return error("bad-syntax", message, source.span(offset, len(words[0])), hint=hint)
+    return error("syntax", message, source.span(offset, len(words[0])), hint=hint)
 
 
 def blank(text: str, comments: str, strings: str = STRING) -> str:

@@ -54,7 +54,7 @@ def _rows(lines: Sequence[Span], separator: str, *, strict: bool = True) -> list
                 for cell in next(csv.reader([line.text], delimiter=separator, skipinitialspace=True, strict=strict))
             ]
         except csv.Error as failure:
-            raise error("bad-syntax", f"this is not a row of an edge list: {failure}", line) from None
+            raise error("syntax", f"this is not a row of an edge list: {failure}", line) from None
         while cells and not cells[-1]:
             cells.pop()
         rows += [(line, cells)] if cells else []
@@ -74,7 +74,7 @@ def _headed(builder: Builder, rows: Sequence[_Row], number: int, parent: int, ch
         cells = cells[shift:]
         if not (max(parent, child) < len(cells) <= len(header) and cells[parent] and cells[child]):
             raise error(
-                "bad-syntax",
+                "syntax",
                 f"this row does not fit the header: it needs one `{header[parent]}` and one `{header[child]}`",
                 line,
             )
@@ -86,7 +86,7 @@ def _bare(builder: Builder, rows: Sequence[_Row]) -> None:
     for line, cells in rows:
         if len(cells) != 2:
             hint = "write `A -> B` or `A,B`, or name two columns `from` and `to`"
-            raise error("bad-syntax", f"an edge is two names, and this line has {len(cells)}", line, hint=hint)
+            raise error("syntax", f"an edge is two names, and this line has {len(cells)}", line, hint=hint)
         builder.edge(builder.node(cells[0], line), builder.node(cells[1], line), line)
     if len(rows) > 1 and not any(set(cells) & set(rows[0][1]) for _, cells in rows[1:]):
         message, hint = "took the first line for an edge", "if it is a header, change it to `from` and `to`"
@@ -98,7 +98,7 @@ def _statement(builder: Builder, line: Span) -> None:
     text = re.sub(r"^(?:[-*]|\d+[.)])\s+", "", re.split(r"\s#", line.text)[0].strip()).rstrip(";,")
     parts = _ARROW.split(text[1:-1] if re.fullmatch('"[^"]*"', text) else text)
     if len(parts) < 3 or text.startswith("no edge "):
-        raise error("bad-syntax", "expected an edge such as `A -> B`", line, hint="a comment starts with `#`")
+        raise error("syntax", "expected an edge such as `A -> B`", line, hint="a comment starts with `#`")
     groups = [[builder.node(name, line) for name in _names(part, line)] for part in parts[::2]]
     for left, arrow, right in zip(groups, parts[1::2], groups[1:], strict=False):
         builder.arrow(left, arrow, right, line)
@@ -111,4 +111,4 @@ def _names(text: str, line: Span) -> list[str]:
         if not match[4]:
             return names
         at = match.end()
-    raise error("bad-syntax", "expected a name on each side of the arrow", line)
+    raise error("syntax", "expected a name on each side of the arrow", line)

@@ -35,7 +35,7 @@ def _model_string(source: Source) -> NetworkFile:
     text, at = (source.text.rstrip().removesuffix('"'), printed.end()) if printed else (source.text.rstrip(), 0)
     while at < len(text):
         if not (match := _FAMILY.match(text, at)):
-            raise error("bad-syntax", "a model string is made of `[CHILD|PARENT:PARENT]`", source.span(at))
+            raise error("syntax", "a model string is made of `[CHILD|PARENT:PARENT]`", source.span(at))
         span = source.span(match.start(1), len(match[1]))
         builder.node(match[1].strip(), span)
         families.append((match[1].strip(), [name.strip() for name in match[2].split(":")] if match[2] else [], span))
@@ -61,7 +61,7 @@ def _tetrad(source: Source) -> NetworkFile:
             if line[match.end() :].strip():
                 builder.unread("notes on edges", match[3], span)
         else:
-            raise error("bad-syntax", "expected an edge such as `1. A --> B`", span)
+            raise error("syntax", "expected an edge such as `1. A --> B`", span)
     if "Graph Edges:" not in sections:
-        raise error("bad-syntax", "the Tetrad file has no line `Graph Edges:`", source.span(len(source.text)))
+        raise error("syntax", "the Tetrad file has no line `Graph Edges:`", source.span(len(source.text)))
     return builder.graph()

@@ -147,22 +147,22 @@ def _validated(source: Source) -> ModelFile:
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(members := dict(pairs)) < len(pairs):
             key = next(a for a, b in pairwise(sorted(key for key, _ in pairs)) if a == b)
-            raise error("bad-syntax", f"an object has the key `{key}` twice", whole)
+            raise error("syntax", f"an object has the key `{key}` twice", whole)
         return members
 
     try:
         document = json.loads(source.text, object_pairs_hook=unique)
     except json.JSONDecodeError as failure:
-        raise error("bad-syntax", f"this is not valid JSON: {failure.msg}", source.span(failure.pos)) from None
+        raise error("syntax", f"this is not valid JSON: {failure.msg}", source.span(failure.pos)) from None
     except RecursionError:
         raise too_deep(whole) from None
     except ValueError:
-        raise error("bad-syntax", "the JSON has a number with too many digits", whole) from None
+        raise error("syntax", "the JSON has a number with too many digits", whole) from None
     if not isinstance(document, dict) or document.get("format") != "bnspec-model":
         raise error("bad-network", "this is not a bnspec model", whole, hint="`bnspec run` writes one, as model.json")
     if isinstance(version := document.get("version"), int) and version > VERSION:
         message = f"the model is in version {version} of the format, and this bnspec reads up to version {VERSION}"
-        raise error("later-version", message, source.span(_offset(source.text, ["version"])), hint="upgrade bnspec")
+        raise error("unknown-version", message, source.span(_offset(source.text, ["version"])), hint="upgrade bnspec")
     try:
         return ModelFile.model_validate_json(source.text)
     except ValidationError as failure:

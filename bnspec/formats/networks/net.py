@@ -84,7 +84,7 @@ def _variable(block: Fields) -> Variable:
     if refused := next((_REFUSED[kind] for kind in kinds if kind in _REFUSED), None):
         raise not_discrete(name, refused, block.span)
     if kinds not in (["node"], ["discrete", "node"]) or block.inner():
-        raise error("bad-syntax", "expected `node NAME {...}` or `potential (...) {...}`", block.span)
+        raise error("syntax", "expected `node NAME {...}` or `potential (...) {...}`", block.span)
     states, values, subtype = block.items("states"), block.items("state_values"), block.text("subtype")
     if subtype == "boolean" and not any(states):
         states = ["false", "true"]
@@ -100,7 +100,7 @@ def _variable(block: Fields) -> Variable:
 def _potential(builder: Builder, block: Fields, by_agrum: bool) -> None:
     children, _, parents = block.block.head.partition("(")[2][:-1].partition("|")
     if len(children.split()) != 1 or block.inner():
-        raise error("bad-syntax", "expected `potential (CHILD | PARENTS) {...}`, with one child", block.span)
+        raise error("syntax", "expected `potential (CHILD | PARENTS) {...}`, with one child", block.span)
     name = children.strip()
     family = builder.family(name, parents.split(), block.span)
     for key, what in (("experience", "experience counts"), ("fading", "fading"), ("model_data", "expressions")):

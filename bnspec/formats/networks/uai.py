@@ -33,14 +33,14 @@ class _Words:
 
     def word(self, what: str) -> str:
         if not (match := _WORD.match(self.text, self.end)):
-            raise error("bad-syntax", f"the UAI file ends before {what}", self.span, hint="was it cut short?")
+            raise error("syntax", f"the UAI file ends before {what}", self.span, hint="was it cut short?")
         self.start, self.end = match.span(1)
         return match[1]
 
     def whole(self, what: str, low: int, high: int) -> int:
         word = self.word(what)
         if not (word.isdecimal() and len(word) < 20 and low <= int(word) <= high):
-            raise error("bad-syntax", f"{what} must be from {low:,} to {high:,}, not `{word[:40]}`", self.span)
+            raise error("syntax", f"{what} must be from {low:,} to {high:,}, not `{word[:40]}`", self.span)
         return int(word)
 
     def numbers(self, count: int) -> Numbers:

@@ -85,7 +85,7 @@ def parse(source: Source, root: str) -> Element:
         parser.Parse(text, True)
     except expat.ExpatError as failure:
         message = f"this is not valid XML: {expat.ErrorString(failure.code)}"
-        raise error("bad-syntax", message, source.line(failure.lineno + skipped, failure.offset + 1)) from None
+        raise error("syntax", message, source.line(failure.lineno + skipped, failure.offset + 1)) from None
     (top,) = stack[0].children
     if top.tag != root:
         raise error("bad-network", f"the file starts with <{top.tag}>, where its format has <{root}>", top.span)

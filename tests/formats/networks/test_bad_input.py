@@ -44,8 +44,8 @@ def test_a_file_cut_short_is_never_a_model(tmp_path, extension):
 
 @pytest.mark.parametrize("extension", READERS)
 def test_empty_binary_and_absent_files(tmp_path, extension):
-    assert code_of(saved(tmp_path, f"a{extension}", b"")) in ("bad-syntax", "bad-network")
-    assert code_of(saved(tmp_path, f"a{extension}", bytes(range(256)))) in ("not-text", "bad-syntax")
+    assert code_of(saved(tmp_path, f"a{extension}", b"")) in ("syntax", "bad-network")
+    assert code_of(saved(tmp_path, f"a{extension}", bytes(range(256)))) in ("not-text", "syntax")
     assert code_of(tmp_path / f"absent{extension}") == "cannot-read"
 
 
@@ -94,6 +94,6 @@ def test_absurd_sizes_are_refused_before_anything_is_allocated(tmp_path):
     many = "".join(f"probability ({name} | {', '.join(names[:22])}) {{ default 0.5 0.5; }}" for name in names[22:])
     assert code_of(saved(tmp_path, "a.bif", variables + many)) == "table-too-large"
     for text in ("BAYES 99999999999", "BAYES 1 99999999999", "BAYES 1 2 1 1 0 99999999999"):
-        assert code_of(saved(tmp_path, "a.uai", text)) == "bad-syntax"
+        assert code_of(saved(tmp_path, "a.uai", text)) == "syntax"
     group = " ".join(f"V{v}" for v in range(1001))
     assert code_of(saved(tmp_path, "a.dot", f"digraph {{ {{{group}}} -> {{{group}}} }}")) == "too-large"

@@ -42,12 +42,12 @@ def test_each_notation_gives_the_same_graph(tmp_path, name, text):
         ("a.txt", "Graph Nodes:\nA;B\nGraph Edges:\n1. A o-> B", "undirected-edge", 4),
         ("a.txt", "A -> B\nB -- C", "undirected-edge", 2),
         ("a.txt", "[A]\n[B|Z]", "unknown-variable", 2),
-        ("a.txt", "A -> B\nB ->", "bad-syntax", 2),
-        ("a.txt", "A -> B\nno edge B -> C", "bad-syntax", 2),
+        ("a.txt", "A -> B\nB ->", "syntax", 2),
+        ("a.txt", "A -> B\nno edge B -> C", "syntax", 2),
         ("a.txt", "A -> B\nB -> C -- D", "undirected-edge", 2),
-        ("a.csv", "A,B\nA,B,C", "bad-syntax", 2),
-        ("a.csv", "from,to\nA,", "bad-syntax", 2),
-        ("a.csv", 'from,to\nA,"B\nC"', "bad-syntax", 2),
+        ("a.csv", "A,B\nA,B,C", "syntax", 2),
+        ("a.csv", "from,to\nA,", "syntax", 2),
+        ("a.csv", 'from,to\nA,"B\nC"', "syntax", 2),
     ],
 )
 def test_what_is_not_a_directed_edge_is_refused_at_its_line(tmp_path, name, text, code, line):

@@ -1,0 +1,79 @@
+"""The manual is true: its examples run, its links lead somewhere, and it lists every error code."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+import bnspec
+from bnspec.cli.main import bnspec as cli
+from tests.docs import reference
+from tests.support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"^```(\w+)([^\n]*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+
+def is_spec(language, body):
+    return language == "yaml" and re.search(r"^bnspec: 1$", body, re.MULTILINE)
+
+
+def runnable(page):
+    blocks = BLOCK.findall(page.read_text("utf-8"))
+    return any(language in ("python", "console") or is_spec(language, body) for language, _, body in blocks)
+
+
+def without_figures(text):
+    """Times differ between runs, and sampled figures between platforms."""
+    return " ".join(re.sub(r"\d*\.\d+(e[+-]\d+)?", "#", text).split())
+
+
+def run_session(body):
+    """Each `$ bnspec` line must print the lines shown below it. `...` stands for lines left out."""
+    for command, shown in re.findall(r"^\$ bnspec (.*)\n((?:(?!\$ ).*\n)*)", body, re.MULTILINE):
+        result = CliRunner().invoke(cli, shlex.split(command, comments=True), catch_exceptions=False)
+        assert result.exit_code == (2 if "error[" in shown else 1 if "FAILED" in shown else 0), result.output
+        for piece in re.split(r"^ *\.\.\.$", shown, flags=re.MULTILINE):
+            assert without_figures(piece) in without_figures(result.output)
+
+
+@pytest.mark.parametrize("page", list(filter(runnable, PAGES)), ids=lambda page: page.name)
+def test_the_examples_of_a_page_run(page, tmp_path, monkeypatch):
+    """A block with `title="NAME"` is saved under that name, and any other whole spec is built."""
+    monkeypatch.chdir(tmp_path)
+    for folder in ("specs", "."):
+        shutil.copytree(ROOT / "specs", folder, dirs_exist_ok=True)
+    names = {}
+    for language, options, body in BLOCK.findall(page.read_text("utf-8")):
+        if title := re.search(r'title="(.*)"', options):
+            Path(title[1]).write_text(body, "utf-8")
+        elif is_spec(language, body):
+            Path("example.yaml").write_text(body, "utf-8")
+            assert bnspec.run("example.yaml").ok, body
+        elif language == "console":
+            run_session(body)
+        elif language == "python":
+            exec(body, names)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text("utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_the_reference_is_current():
+    assert (ROOT / "docs/reference.md").read_text("utf-8") == reference.page(), "run: python -m tests.docs.reference"
+
+
+def test_the_error_codes_are_those_of_the_source():
+    source = "".join(path.read_text("utf-8") for path in ROOT.glob("bnspec/**/*.py"))
+    raised = set(re.findall(r'\b(?:error|warning|_unknown)\(\s*"([a-z-]+)",', source))
+    assert set(re.findall(r"^\| `([a-z-]+)` \|", (ROOT / "docs/errors.md").read_text("utf-8"), re.MULTILINE)) == raised
