@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from bnspec.core.arrays import Bools, Ints
-from bnspec.core.graph import Graph
+from bnspec.core.graph import Graph, reverse
 from bnspec.core.workers import Workers
 from bnspec.structure.problem import Problem, links
 from bnspec.structure.scorer import family_rows
@@ -19,41 +19,39 @@ _MOST_SIBLINGS = 8
 class Candidates:
     """It starts from the pairs that score best alone, and widens to those that matter only beside other parents."""
 
-    def __init__(self, problem: Problem, reach: int, workers: Workers) -> None:
-        """Widening tries beside each family the `reach` variables that score best with its child alone."""
-        self._problem, self._workers, size = problem, workers, len(problem.allowed)
-        self._scanned: Graph = ((),) * size
-        pairs = np.triu(problem.allowed | problem.allowed.T)
-        gains = problem.scorer.gains(family_rows(list(enumerate(self._scanned))), pairs, workers)
+    def __init__(self, problem: Problem, workers: Workers) -> None:
+        self._problem, self._workers = problem, workers
+        orphans = [(v, ()) for v in range(len(problem.allowed))]
+        gains = problem.scorer.gains(family_rows(orphans), np.triu(problem.allowed | problem.allowed.T), workers)
         gains = np.where(problem.allowed, np.maximum(gains, gains.T) + problem.prior, IMPOSSIBLE)
-        self._reach = _best(gains, reach)
-        near = _best(gains, _FIRST) | (problem.prior > problem.prior.diagonal()) | problem.required
+        believed = problem.prior > problem.prior.diagonal()
+        near = (_best(gains, _FIRST) & (gains > IMPOSSIBLE // 2)) | believed
         self.near: Bools = near | near.T
+        self._exhausted: set[tuple[int, tuple[int, ...]]] = set(orphans)
+        """The families that nothing outside the candidates would improve."""
 
     def widen(self, graph: Graph) -> None:
-        problem, linked = self._problem, links(graph)
-        self.near |= linked | linked.T
-        changed = [v for v, parents in enumerate(graph) if parents and parents != self._scanned[v]]
-        self._scanned = graph
-        if changed:
-            # Turning an edge round can call for a link between any two nodes that are two steps apart.
-            for v in changed:
-                parents = list(graph[v])
-                self.near[np.ix_(parents, parents)] = True
-                self.near[v] |= linked[parents].any(axis=0)
-                for parent in parents:
-                    if len(siblings := np.flatnonzero(linked[:, parent])) <= _MOST_SIBLINGS:
-                        self.near[v, siblings] = True
-            np.fill_diagonal(self.near, False)
-            wanted = self._reach[changed] & problem.allowed[changed] & ~self.near[changed]
-            gains = problem.scorer.gains(family_rows([(v, graph[v]) for v in changed]), wanted, self._workers)
-            gains += problem.prior[changed]
-            self.near[changed] |= _best(gains, _NEW) & (gains > 0)
-            self.near |= self.near.T
+        problem, near, children = self._problem, self.near, reverse(graph)
+        families = [family for family in enumerate(graph) if family not in self._exhausted]
+        # Turning an edge round can call for a link between any two nodes that are two steps apart.
+        close: list[set[int]] = [set() for _ in graph]
+        for v, parents in families:
+            for p in parents:
+                close[v].update([p], graph[p], children[p] if len(children[p]) <= _MOST_SIBLINGS else ())
+                close[p].update(parents)
+        near |= links(tuple(tuple(others - {v}) for v, others in enumerate(close)))
+        near |= near.T
+        if families:
+            nodes = [v for v, _ in families]
+            gains = problem.scorer.gains(family_rows(families), problem.allowed[nodes] & ~near[nodes], self._workers)
+            gains += problem.prior[nodes]
+            near[nodes] |= _best(gains, _NEW) & (gains > 0)
+            near |= near.T
+            self._exhausted.update(families[i] for i in np.flatnonzero((gains > 0).sum(axis=1) <= _NEW))
 
 
 def _best(gains: Ints, count: int) -> Bools:
     """The `count` best of each row. A stable sort breaks ties in the same way on every processor."""
     chosen = np.zeros(gains.shape, bool)
     np.put_along_axis(chosen, np.argsort(-gains, axis=1, kind="stable")[:, :count], True, axis=1)
-    return chosen & (gains > IMPOSSIBLE // 2)
+    return chosen

@@ -8,12 +8,16 @@ from bnspec.core.data import Data
 from bnspec.core.graph import Graph, from_edges
 from bnspec.core.knowledge import Belief, Rules
 from bnspec.core.model import table_shape
+from bnspec.core.seeds import generator
 from bnspec.core.workers import SERIAL, Workers
 from bnspec.structure.hill_climb import hill_climb
 from bnspec.structure.learn_records import LearnRecord
 from bnspec.structure.problem import Problem
 from bnspec.structure.scorer import Scorer
 from bnspec.structure.search import search
+
+# The early steps of a search are the dearest, and on many rows a sample does as well for them.
+_PILOT_CASES = 20_000
 
 
 def learn(
@@ -39,5 +43,8 @@ def learn(
     if method == "hill_climb":
         graph = hill_climb(problem, first, workers)
     else:
+        if start is None and len(data.weights) > 4 * _PILOT_CASES:
+            pilot = data.reweighted(generator(seed, "pilot").binomial(data.weights, _PILOT_CASES / data.cases))
+            first = search(Problem.of(Scorer(pilot, score), rules, beliefs), first, effort, seed, workers)
         graph = search(problem, first, effort, seed, workers)
     return graph, LearnRecord(method, scorer.name, effort, scorer.total(graph), sum(map(len, graph)))

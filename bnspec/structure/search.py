@@ -31,11 +31,9 @@ class _Effort:
     epochs: int
     patience: int
     """How many epochs in a row may gain nothing."""
-    reach: int
-    """How many other variables are tried beside each family."""
 
 
-_EFFORTS = {"quick": _Effort(0, 8, 2, 24), "normal": _Effort(0.6, 12, 3, 128), "thorough": _Effort(3, 40, 8, 2048)}
+_EFFORTS = {"quick": _Effort(0, 8, 2), "normal": _Effort(0.6, 12, 3), "thorough": _Effort(3, 40, 8)}
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,7 @@ class _Scored:
 
 def search(problem: Problem, start: Graph, effort: str, seed: int, workers: Workers) -> Graph:
     size, plan = len(start), _EFFORTS[effort]
-    candidates = Candidates(problem, plan.reach, workers)
+    candidates = Candidates(problem, workers)
     units = problem.scorer.units(family_rows(list(enumerate(start)))).tolist()
     best = _Scored(start, [units[v] + sum(int(problem.prior[v, p]) for p in start[v]) for v in range(size)])
     most = min(problem.max_parents, max(map(len, start)) + _ROOM - 2)
