@@ -12,7 +12,7 @@ from bnspec.inference.plan import Plan, Scope, Step
 # No factor exceeds 1, so whatever underflowed on the way to a total above this was negligible beside it.
 _SAFE_TOTAL = 1e-250
 # Within these, one call of einsum beats a product of matrices.
-_SMALL_CELLS, _FEW_OPERANDS = 1500, 16
+_SMALL_CELLS, _FEW_OPERANDS = 4000, 16
 _LABELS = tuple(range(52))
 # The stubs do not know the form of einsum that takes lists of labels.
 _einsum: Callable[..., Floats] = np.einsum

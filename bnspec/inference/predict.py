@@ -11,7 +11,7 @@ from bnspec.core.graph import topological_order
 from bnspec.core.model import Model
 from bnspec.core.workers import SERIAL, Workers, checkpoint
 from bnspec.inference.contract import beliefs, distribution
-from bnspec.inference.kernels import PROGRAM_CELLS, Families, eliminate
+from bnspec.inference.kernels import Families, eliminate
 from bnspec.inference.question import NOTHING, Question
 
 _BATCH_CELLS = 1 << 19
@@ -109,17 +109,14 @@ def _solve(
     model: Model, net: Families, rows: Codes, wanted: Bools, target: int = -1, weights: Floats = _UNWEIGHTED
 ) -> _Solved:
     """What `eliminate` computes, also for the rows that are too wide for it."""
-    cells = net.offsets[-1]
-    # The system gives memory only to the pages that are used.
-    logs, masses = np.empty(cells + PROGRAM_CELLS), np.zeros(cells + PROGRAM_CELLS)
-    memory = logs, masses, np.empty(PROGRAM_CELLS, np.int64), np.empty(PROGRAM_CELLS)
     with np.errstate(divide="ignore"):
-        np.log(np.concatenate([table.ravel() for table in model.tables]), out=logs[:cells])
+        logs = np.log(np.concatenate([table.ravel() for table in model.tables]))
+    counts = np.zeros(len(logs))
     totals, posteriors = np.empty(len(rows)), np.zeros((len(rows), net.sizes[target] if target >= 0 else 0))
     done = 0
     while done < len(rows):
         checkpoint()
-        done = eliminate(net, rows, done, int(target), wanted, weights, *memory, totals, posteriors)
+        done = eliminate(net, rows, done, int(target), wanted, weights, logs, counts, totals, posteriors)
 
     for r in np.flatnonzero(np.isnan(totals)):
         known = np.flatnonzero(rows[r] < net.sizes)
@@ -133,5 +130,5 @@ def _solve(
             continue
         joints, totals[r] = beliefs(plan, factors)
         for v, joint in zip(families, joints, strict=True):
-            masses[net.offsets[v] : net.offsets[v + 1]] += weights[r] * question.tabled(v, joint).ravel()
-    return _Solved(totals, posteriors, masses[:cells].copy())
+            counts[net.offsets[v] : net.offsets[v + 1]] += weights[r] * question.tabled(v, joint).ravel()
+    return _Solved(totals, posteriors, counts)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from bnspec.core import seeds
 from bnspec.core.arrays import Floats
 from bnspec.core.data import Data
 from bnspec.core.diagnostics import warning
-from bnspec.core.workers import SERIAL, Workers
+from bnspec.core.workers import SERIAL, Advance, Workers
 from bnspec.parameters.em_cases import Cases, ImpossibleCase, observed_counts
 from bnspec.parameters.em_records import EmRecord
 from bnspec.parameters.em_worth import effective_counts
@@ -20,10 +21,12 @@ from bnspec.parameters.fit import Fit, Fitter
 __all__ = ["EmRecord", "ImpossibleCase", "estimate"]
 
 MAX_ITERATIONS = 600
-_TRIAL_ITERATIONS = 18
+_TRIAL_ITERATIONS = 25
 _STARTS, _STARTS_PER_HIDDEN, _MOST_STARTS = 8, 3, 40
 # EM has converged when the counts have about this far left to go, in standard errors.
 _TOLERANCE = 0.05
+# A change of merit that is too small to act on, in nats.
+_SLIGHT = 1.0
 
 
 class Run(NamedTuple):
@@ -53,7 +56,8 @@ def estimate(
     gaps[hidden] = False
     # Spreading one more case over each row keeps a zero in the first tables from staying for good.
     start, starts = _best_start(cases, layout.join(observed) + layout.uniform(), hidden, seed, workers)
-    run = _iterate(cases, start, MAX_ITERATIONS)
+    with workers.progress("Fitting by EM", MAX_ITERATIONS) as advance:
+        run = _iterate(cases, start, MAX_ITERATIONS, advance)
     fit = fitter.fit(layout.tables(run.counts))
     if intervals:
         honest = fitter.fit(layout.tables(effective_counts(cases, fit, layout.join(observed), seed)))
@@ -82,21 +86,50 @@ def _best_start(cases: Cases, plain: Floats, hidden: list[int], seed: int, worke
     """
     if not hidden:
         return plain, 1
-    layout, graph, trial = cases.layout, cases.fitter.graph, cases.thinned(seed)
+    layout, fitter, trial = cases.layout, cases.fitter, cases.thinned(seed)
+    # An M-step under constraints costs far more than one without, and they mostly decide only which state is which.
+    rough = trial.under(Fitter(fitter.variables, fitter.graph, replace(fitter.knowledge, constraints=()), method="map"))
     singly = [[v] for v in hidden] * _STARTS_PER_HIDDEN if len(hidden) > 1 else []
     redrawn = [*[hidden] * (_STARTS - 1), *singly[: max(_MOST_STARTS - _STARTS, len(hidden))]]
-    best = _iterate(trial, plain, _TRIAL_ITERATIONS)
+    best = _iterate(rough, plain, _TRIAL_ITERATIONS)
     with workers.progress("Restarting EM", len(redrawn)) as advance:
         for number, chosen in enumerate(redrawn):
             rng, counts = seeds.generator(seed, "start", number), best.counts.copy()
-            for parents, table in zip(graph, layout.tables(counts), strict=True):
-                if set(parents).intersection(chosen):
-                    table[:] = rng.dirichlet(np.ones(table.shape[1]), len(table)) * cases.data.cases / len(table)
-            for v in chosen:
-                layout.tables(counts)[v][:] = cases.data.cases / layout.tables(counts)[v].size
-            best = max(best, _iterate(trial, counts, _TRIAL_ITERATIONS), key=lambda run: run.merit)
+            for v, table in enumerate(layout.tables(counts)):
+                if not {v, *fitter.graph[v]}.isdisjoint(chosen):
+                    spread = np.full(table.shape[1], 20.0 if v in chosen else 1.0)
+                    table[:] = rng.dirichlet(spread, len(table)) * cases.data.cases / len(table)
+            best = max(best, _iterate(rough, counts, _TRIAL_ITERATIONS), key=_merit)
             advance(1)
+    told = {constraint.child for constraint in fitter.knowledge.constraints}.union(fitter.knowledge.tables)
+    for v in hidden:
+        if any(v == child or v in fitter.graph[child] for child in told):
+            best = _relabelled(trial, best.counts, v)
+    if fitter.knowledge.constraints:
+        best = max((_iterate(trial, counts, _TRIAL_ITERATIONS) for counts in (best.counts, plain)), key=_merit)
     return best.counts, 1 + len(redrawn)
+
+
+def _relabelled(cases: Cases, counts: Floats, hidden: int) -> Run:
+    """Swaps a hidden variable's states while that suits the expert's knowledge better."""
+    layout, size = cases.layout, cases.data.variables[hidden].size
+    best, before = _step(cases, counts), None
+    while best is not before:
+        before = best
+        for a, b in itertools.combinations(range(size), 2):
+            swapped = counts.copy()
+            for v, table in enumerate(layout.tables(swapped)):
+                if hidden in (family := (*layout.graph[v], v)):
+                    inner = cases.data.sizes[list(family[family.index(hidden) + 1 :])].prod()
+                    cube = table.reshape(-1, size, inner)
+                    cube[:, [a, b]] = cube[:, [b, a]]
+            if (run := _step(cases, swapped)).merit > best.merit + _SLIGHT:
+                best, counts = run, swapped
+    return best
+
+
+def _merit(run: Run) -> float:
+    return run.merit
 
 
 def _step(cases: Cases, counts: Floats) -> Run:
@@ -105,7 +138,7 @@ def _step(cases: Cases, counts: Floats) -> Run:
     return Run(expected, log_likelihood, log_likelihood + cases.log_prior(tables))
 
 
-def _iterate(cases: Cases, counts: Floats, limit: int) -> Run:
+def _iterate(cases: Cases, counts: Floats, limit: int, advance: Advance = lambda _: None) -> Run:
     """EM, sped up by SQUAREM on the roots of the counts. Any counts give feasible tables, however far it leaps."""
     run, reach, iterations = _step(cases, counts), 4.0, 1
     while iterations + 3 <= limit:
@@ -120,8 +153,9 @@ def _iterate(cases: Cases, counts: Floats, limit: int) -> Run:
         landing = np.maximum(roots[0] + 2 * leap * change + leap**2 * bend, 1) ** 2 - 1
         run = _step(cases, np.maximum(landing, second.counts / 10))
         iterations += 3
+        advance(3)
         # The fit's own prior may cost a little likelihood, so only a real fall undoes a leap.
-        if run.merit < second.merit - 1:
+        if run.merit < second.merit - _SLIGHT:
             run, reach = second, max(1.0, leap / 4)
         elif leap == reach:
             reach *= 4

@@ -40,7 +40,7 @@ class Cases:
     """Each row of `data` stands for `scale` times its weight."""
 
     def __init__(self, data: Data, fitter: Fitter, workers: Workers, scale: float = 1.0) -> None:
-        self.data, self.fitter, self._workers = data, fitter, workers
+        self.data, self.fitter, self._workers, self._scale = data, fitter, workers, scale
         self.layout = layout = Layout(fitter.variables, fitter.graph)
         self._pseudo_counts, allowed = np.zeros(len(layout.row_of)), np.ones(len(layout.row_of))
         pseudo_counts, alloweds = layout.tables(self._pseudo_counts), layout.tables(allowed)
@@ -61,6 +61,9 @@ class Cases:
 
     def log_prior(self, tables: Sequence[Floats]) -> float:
         return float((self._pseudo_counts * np.log(np.maximum(self.layout.join(tables), _FLOOR))).sum())
+
+    def under(self, fitter: Fitter) -> Cases:
+        return Cases(self.data, fitter, self._workers, self._scale)
 
     def thinned(self, seed: int) -> Cases:
         """A few thousand of the cases, weighted to stand for all."""

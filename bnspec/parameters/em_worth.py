@@ -3,7 +3,7 @@
 import numpy as np
 
 from bnspec.core import seeds
-from bnspec.core.arrays import Floats
+from bnspec.core.arrays import Bools, Floats
 from bnspec.parameters.em_cases import Cases
 from bnspec.parameters.fit import Fit
 
@@ -28,7 +28,7 @@ def effective_counts(cases: Cases, fit: Fit, observed: Floats, seed: int) -> Flo
     return np.where(exact, observed, layout.normalised(left) * worth[layout.row_of])
 
 
-def _inflation(cases: Cases, table: Floats, weights: Floats, free: Floats, steps: int, seed: int) -> Floats:
+def _inflation(cases: Cases, table: Floats, weights: Floats, free: Bools, steps: int, seed: int) -> Floats:
     """Each row's posterior variance over what it would be, had the expected counts been seen.
 
     A chain draws tables as if they had been, and takes an E-step from each draw. Where a step hands on the share f of

@@ -11,9 +11,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from bnspec.core import seeds
-from bnspec.core.arrays import Bools, Floats
+from bnspec.core.arrays import Floats, Ints
 from bnspec.core.counts import family_counts
 from bnspec.core.data import Data
+from bnspec.core.diagnostics import error
 from bnspec.core.graph import Graph, from_edges, topological_order
 from bnspec.core.knowledge import Belief, Rules, TableKnowledge
 from bnspec.core.model import Model
@@ -24,16 +25,13 @@ from bnspec.parameters.fit import Fitter
 from bnspec.structure.equivalence import shd
 from bnspec.structure.learn import learn
 from bnspec.structure.priors import log_odds
-from bnspec.structure.scorer import Scorer
+from bnspec.structure.scorer import Scorer, family_rows
 
-ROUNDS = 4
-PRUNE = True
-CHAIN = 1
-TAU = 0
-COST = 1
-METHOD = "map"
-EFFORT = "quick"
-_MOST_PREDICTORS = 4
+MAX_ADDED_CELLS = 500_000_000
+_ROUNDS = 4
+# Shares of a variable's cells. Below the first one round is enough, and above the second it gets a head start.
+_FEW_GAPS, _MANY_GAPS = 0.01, 0.15
+_MOST_PREDICTORS, _PREDICTOR_ROWS = 4, 5000
 
 
 def completed(
@@ -42,42 +40,36 @@ def completed(
     """The same cases, with each gap drawn from its posterior under a network that the known cells support."""
     if data.complete:
         return data
-    graph = from_edges(len(data.variables), rules.required)
-    filled = _Filled(data, seeds.generator(seed, "gaps"))
-    filled.draw(_fitted(data, graph, seed, workers))
-    for _ in range(CHAIN):
-        for v in np.flatnonzero(~filled.known.all(axis=1) & filled.known.any(axis=1) & (data.sizes > 1)).tolist():
-            filled.regress(v)
-    with workers.progress("Filling gaps", ROUNDS) as advance:
-        for turn in range(ROUNDS):
-            whole, before = filled.data(), graph
-            graph, _ = learn(whole, rules, beliefs, effort=EFFORT, start=graph, seed=seeds.derive(seed, "gaps", turn))
-            if PRUNE:
-                graph = _borne_out(filled, graph, rules, beliefs, Scorer(whole).edge_cost * COST)
-            filled = _Filled(data, filled.rng)
-            filled.draw(_fitted(data, graph, seed, workers))
-            advance(1)
-            if not shd(graph, before):
-                break
-    return filled.data()
+
+    def drawn(graph: Graph) -> _Filling:
+        fitter = Fitter(data.variables, graph, TableKnowledge(), method="map")
+        fit, _ = estimate(data, fitter, seed, workers, intervals=False)
+        filling = _Filling(data, rng)
+        filling.draw(Model("", data.variables, graph, fit.tables))
+        return filling
+
+    rng, graph = seeds.generator(seed, "gaps"), from_edges(len(data.variables), rules.required)
+    missing = np.array([data.weights[row == size].sum() for row, size in zip(data.codes, data.sizes, strict=True)])
+    shares, filling = missing / data.cases, drawn(graph)
+    for v in np.flatnonzero((shares > _MANY_GAPS) & (shares < 1)).tolist():
+        filling.regress(v)
+    for turn in range(_ROUNDS if shares.max() > _FEW_GAPS else 1):
+        stream = seeds.derive(seed, "gaps", turn)
+        found, _ = learn(filling.data(), rules, beliefs, effort="quick", start=graph, seed=stream, workers=workers)
+        graph, before = _borne_out(filling, found, rules, beliefs), graph
+        filling = drawn(graph)
+        if not shd(graph, before):
+            break
+    return filling.data()
 
 
-def _fitted(data: Data, graph: Graph, seed: int, workers: Workers) -> Model:
-    fitter = Fitter(data.variables, graph, TableKnowledge(), method=METHOD)
-    return Model("", data.variables, graph, estimate(data, fitter, seed, workers, intervals=False)[0].tables)
-
-
-def _borne_out(filled: _Filled, graph: Graph, rules: Rules, beliefs: Sequence[Belief], edge_cost: float) -> Graph:
+def _borne_out(filling: _Filling, graph: Graph, rules: Rules, beliefs: Sequence[Belief]) -> Graph:
     """Drops, weakest first, each edge that does not earn its place on the cases that show both of its ends."""
-    odds, kept = log_odds(beliefs, edge_cost), []
+    odds, whole, kept = log_odds(beliefs), filling.known.all(axis=1), []
     for child, family in enumerate(graph):
         parents = list(family)
-        while doubted := [
-            p for p in parents if (p, child) not in rules.required and not filled.known[[*parents, child]].all()
-        ]:
-            support, weakest = min(
-                (filled.gain(p, child, parents) + odds.get((p, child), -edge_cost), p) for p in doubted
-            )
+        while doubted := [p for p in parents if (p, child) not in rules.required and not whole[[p, child]].all()]:
+            support, weakest = min((filling.gain(p, child, parents) + odds.get((p, child), 0), p) for p in doubted)
             if support > 0:
                 break
             parents.remove(weakest)
@@ -85,13 +77,14 @@ def _borne_out(filled: _Filled, graph: Graph, rules: Rules, beliefs: Sequence[Be
     return tuple(kept)
 
 
-class _Filled:
+class _Filling:
     """Cases whose gaps are being drawn, and which of their cells were known."""
 
     def __init__(self, data: Data, rng: np.random.Generator) -> None:
         self.variables, self.rng = data.variables, rng
         self.codes, self.weights = data.codes.copy(), data.weights.copy()
-        self.known: Bools = data.codes < data.sizes[:, None]
+        self.known = data.codes < data.sizes[:, None]
+        self._most_cells = data.codes.size + MAX_ADDED_CELLS
 
     def data(self) -> Data:
         return Data.of(self.variables, self.codes, self.weights)
@@ -105,34 +98,36 @@ class _Filled:
     def regress(self, v: int) -> None:
         """Redraws a variable from those that best predict its known cells.
 
-        Without this, the cells drawn at first would hide the edges of a variable that is mostly missing.
+        Without this, the cells drawn at first would hide the edges of a variable that is often missing.
         """
-        seen = self._part(range(len(self.variables)), self.known[v])
+        rows = np.flatnonzero(self.known[v])
+        seen = self._part(range(len(self.variables)), rows[:: 1 + len(rows) // _PREDICTOR_ROWS])
         scorer, chosen = Scorer(seen), list[int]()
         while len(chosen) < _MOST_PREDICTORS:
-            options = [chosen, *([*chosen, u] for u in range(len(self.variables)) if u != v and u not in chosen)]
-            best = options[int(np.argmax(scorer.families([(v, option) for option in options])))]
-            if best is chosen:
+            others = np.isin(np.arange(len(self.variables)), [v, *chosen], invert=True)
+            gains = scorer.gains(family_rows([(v, chosen)]), others[None])[0] / scorer.unit
+            if gains.max() <= scorer.edge_cost:
                 break
-            chosen = best
+            chosen.append(int(gains.argmax()))
         counts = family_counts(seen, v, chosen) + 1 / self.variables[v].size
-        gaps = self.codes[chosen][:, ~self.known[v]]
-        rows = np.ravel_multi_index(tuple(gaps), seen.sizes[chosen]) if chosen else np.zeros(gaps.shape[1], int)
-        self._redraw(v, (counts / counts.sum(axis=1, keepdims=True))[rows])
+        cells = np.zeros(len(self.weights), np.int64)
+        for u in chosen:
+            cells = cells * self.variables[u].size + self.codes[u]
+        self._redraw(v, (counts / counts.sum(axis=1, keepdims=True))[cells[~self.known[v]]])
 
     def gain(self, parent: int, child: int, parents: Sequence[int]) -> float:
         """What the child's score gains from one of its parents, on the cases that show both."""
-        shown = self.known[[parent, child, *(p for p in parents if self.known[p].mean() < TAU)]].all(axis=0)
-        if not shown.any():
+        rows = np.flatnonzero(self.known[parent] & self.known[child])
+        if not len(rows):
             return 0.0
         columns = [child, parent, *(p for p in parents if p != parent)]
-        scorer = Scorer(self._part(columns, shown))
+        scorer = Scorer(self._part(columns, rows))
         both, without = scorer.families([(0, range(1, len(columns))), (0, range(2, len(columns)))])
         return both - without + scorer.edge_cost
 
-    def _part(self, columns: Sequence[int], rows: Bools) -> Data:
-        codes = np.compress(rows, self.codes[list(columns)], axis=1)
-        return Data(tuple(self.variables[v] for v in columns), codes, self.weights[rows])
+    def _part(self, columns: Sequence[int], rows: Ints) -> Data:
+        variables = [self.variables[v] for v in columns]
+        return Data.of(variables, self.codes[np.ix_(columns, rows)], self.weights[rows])
 
     def _redraw(self, v: int, chances: Floats) -> None:
         """The cases of one row draw apart, so a row splits into one for each state that was drawn."""
@@ -140,11 +135,15 @@ class _Filled:
         gaps = np.flatnonzero(~self.known[v])
         drawn = self.rng.multinomial(self.weights[gaps], chances)
         rows, states = np.nonzero(drawn)
-        first = np.diff(rows, prepend=-1) > 0
-        places = gaps[rows]
-        if not first.all():
-            copies = places[~first]
-            places[~first] = len(self.weights) + np.arange(len(copies))
+        places, again = gaps[rows], np.diff(rows, prepend=-1) == 0
+        if len(copies := places[again]):
+            if self.codes.size + len(copies) * len(self.variables) > self._most_cells:
+                raise error(
+                    "too-many-gaps",
+                    f"filling the gaps of the weighted cases would add more than {MAX_ADDED_CELLS:,} cells",
+                    hint="ignore the columns with the most gaps, or give the graph in `edges` and use `pipeline: fit`",
+                )
+            places[again] = len(self.weights) + np.arange(len(copies))
             self.codes, self.known = (np.hstack([each, each[:, copies]]) for each in (self.codes, self.known))
             self.weights = np.concatenate([self.weights, self.weights[copies]])
         self.codes[v, places], self.weights[places] = states, drawn[rows, states]
