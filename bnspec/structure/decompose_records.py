@@ -38,7 +38,7 @@ class RepairRecord:
     target: int | None
     """The place in the tree of the leaf that holds its true parents. None if no parent pointed to one."""
     reversed: tuple[NamedEdge, ...]
-    """In their new direction."""
+    """In their new direction. Empty if the reversals would not have raised the score."""
     removed: tuple[NamedEdge, ...]
     """To break the cycles that the reversals closed."""
 

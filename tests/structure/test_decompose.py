@@ -153,6 +153,13 @@ def test_the_second_stage_reverses_all_parents_when_none_is_kept():
     assert (node, target, repaired.edges) == (0, None, set(truth))
 
 
+def test_the_second_stage_leaves_a_true_v_structure_that_the_split_missed():
+    truth = [(0, 2), (1, 2)]
+    [draft] = drafts(strong_data(3, truth), (range(3), truth))
+    [(node, _, repaired)] = repairs(draft, {1: frozenset([0, 2]), 2: frozenset([1, 2])})
+    assert (node, repaired.edges) == (2, set(truth))
+
+
 def test_a_cycle_loses_its_least_valuable_edge():
     [draft] = drafts(strong_data(4, [(0, 1), (1, 2), (2, 3)]), (range(4), [(0, 1), (1, 2), (2, 3), (3, 0)]))
     draft.cut_cycles([1])

@@ -15,7 +15,9 @@ def repairs(draft: Draft, leaves: dict[int, frozenset[int]]) -> Iterator[tuple[i
         homes = {place: leaf for place, leaf in leaves.items() if v in leaf}
         if not any(draft.parents[v] <= leaf for leaf in homes.values()):
             checkpoint()
-            target, draft = _repair(draft, v, homes)
+            target, repaired = _repair(draft, v, homes)
+            # The family may be right after all, if the tests missed the link between two of its parents.
+            draft = repaired if repaired.gain(draft) > 0 else draft
             yield v, target, draft
 
 

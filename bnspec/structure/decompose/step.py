@@ -24,6 +24,7 @@ from bnspec.structure.refine import named, refined
 from bnspec.structure.scorer import Scorer
 
 _JOINS = {"two_stage": by_score, "rules": by_rules}
+_LARGEST_LEAF = 64
 
 
 def decompose(
@@ -41,8 +42,8 @@ def decompose(
     seed: int = 0,
     workers: Workers = SERIAL,
 ) -> tuple[Graph, DecomposeRecord]:
-    size, scorer = len(data.variables), Scorer(data, "bic")
-    leaf_size = leaf_size or min(64, max(3, size // 2))
+    size, scorer = len(data.variables), Scorer(data, score)
+    leaf_size = leaf_size or min(_LARGEST_LEAF, max(4, size // 4))
     linker = Linker(GTest(data), alpha, _known_links(rules, beliefs))
     links = linker.whole(workers)
     tree = grow(links, linker, leaf_size, seed)
@@ -71,11 +72,16 @@ def decompose(
 
     graph, refinement = from_edges(size, draft.edges), None
     if refine:
-        graph, refinement = refined(graph, data, rules, beliefs, score, effort, seed, workers)
+        graph, refinement = refined(graph, data, rules, beliefs, score, _refining_effort(effort, size), seed, workers)
     count = sum(map(len, links.values())) // 2
     return graph, DecomposeRecord(
         combine, leaves, alpha, leaf_size, count, tuple(parts[::-1]), tuple(repaired), refinement
     )
+
+
+def _refining_effort(effort: str, size: int) -> str:
+    """The leaves have had the full effort. To repeat it on a large whole would undo the gain of working by parts."""
+    return {"thorough": "normal", "normal": "quick"}.get(effort, effort) if size > 2 * _LARGEST_LEAF else effort
 
 
 def _known_links(rules: Rules, beliefs: Sequence[Belief]) -> Links:
