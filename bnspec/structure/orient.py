@@ -59,7 +59,7 @@ def _wishes(partial: PartialGraph, beliefs: Sequence[Belief]) -> list[dict[Edge,
 
 
 def _nearest(partial: PartialGraph, wishes: dict[Edge, int]) -> tuple[list[set[Edge]], bool]:
-    """By branch and bound, the sets of directions that go least against the wishes, and whether they are all of them."""
+    """By branch and bound, the sets of directions that go least against the wishes, and whether all were found."""
     least, ways = math.inf, list[set[Edge]]()
     trail: list[tuple[Edge, list[Edge], bool]] = []
     for step in itertools.count():

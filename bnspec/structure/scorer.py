@@ -41,7 +41,7 @@ class Scorer:
         largest = (cases * size + MAX_TABLE_CELLS * size) * math.log(cases + MAX_TABLE_CELLS)
         self.unit = 2.0 ** min(20, math.floor(58 - math.log2(largest)))
         """What kernels count as one nat. As a power of two, it keeps ties exact in floats."""
-        self.edge_cost = 0.75 * math.log(size) if score == "auto" else 0.0
+        self.edge_cost = math.log(size) if score == "auto" else 0.0
         """What each edge takes off a score: minus its prior log odds."""
         terms = small_terms(score, cases, self.unit)
         keys = generator(0, "sets").integers(2**63, size=size)

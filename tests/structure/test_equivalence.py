@@ -1,5 +1,4 @@
 import numpy as np
-import pytest
 
 from bnspec.core.graph import edges_of, from_edges
 from bnspec.core.knowledge import Rules

@@ -53,7 +53,7 @@ def test_auto_follows_its_documented_rule():
         return fit - which - exact_regret(150, len(counts)) / 2 - math.log(cells) ** 2 / 4
 
     for child, parents in [(0, []), (1, [0]), (2, [0, 1, 3])]:
-        expected = of_set([*parents, child]) - of_set(parents) - 0.75 * math.log(4) * len(parents)
+        expected = of_set([*parents, child]) - of_set(parents) - math.log(4) * len(parents)
         assert Scorer(data).family(child, parents) == pytest.approx(expected, abs=0.1)
 
 
