@@ -18,7 +18,7 @@ class EdgeOrigin:
     statements: tuple[Origin, ...]
     """The lines that state it."""
     strength: float | None
-    """The share of the last step's resamples that link its two variables. None without a bootstrap."""
+    """The share of the last step's resamples that link its two variables, if it has any and had a choice."""
 
 
 def edge_origins(plan: Plan, build: Build) -> dict[Edge, EdgeOrigin]:
@@ -38,6 +38,6 @@ def edge_origins(plan: Plan, build: Build) -> dict[Edge, EdgeOrigin]:
         origins[edge] = EdgeOrigin(
             "data" if not statements else "both" if names in backed else "expert",
             statements,
-            linked.get(frozenset(names), 0.0) if linked else None,
+            linked.get(frozenset(names), 0.0) if linked and edge not in plan.required else None,
         )
     return origins

@@ -75,14 +75,15 @@ def _free_families(plan: Plan, model: Model) -> list[bool]:
 
 
 def _bounded(model: Model, v: int, constraints: Sequence[Constraint]) -> Bools:
-    """The cells that already have a range of their own."""
+    """The cells that already have a range, or whose row's other cells all have one."""
     cells = np.zeros(model.tables[v].size, np.bool_)
     for constraint in constraints:
         for linear in expand(model.variables, model.graph[v], constraint) if constraint.kind == "range" else ():
             if len(linear.factors) == 1:
                 cells[[*linear.factors]] = True
-    table: Bools = cells.reshape(model.tables[v].shape)
-    return table | (table.sum(axis=1, keepdims=True) >= table.shape[1] - 1)
+    table = cells.reshape(model.tables[v].shape)
+    table[table.sum(axis=1) >= model.variables[v].size - 1] = True
+    return table
 
 
 def _loss(means: Floats, variances: Floats) -> Floats:

@@ -9,7 +9,7 @@ from bnspec.core.quoting import quote, scalar
 from bnspec.core.variable import Variable
 from bnspec.formats.questionnaire.records import HowMany, Question
 from bnspec.pipeline.answers import Lines
-from bnspec.report.wording import case, writable
+from bnspec.report.wording import case, cut, writable
 
 
 def question_text(model: Model, question: Question) -> str:
@@ -37,7 +37,7 @@ def _state(variable: Variable, state: str) -> str:
     """With the numbers that it stands for, which the expert cannot be assumed to know."""
     if not variable.cuts:
         return state
-    k, cuts = variable.states.index(state), [f"{cut:.10g}" for cut in variable.cuts]
+    k, cuts = variable.states.index(state), [*map(cut, variable.cuts)]
     if k in (0, len(cuts)):
         return f"{state} ({cuts[-1]} or more)" if k else f"{state} (below {cuts[0]})"
     return f"{state} ({cuts[k - 1]} to below {cuts[k]})"

@@ -107,6 +107,7 @@ def _environment() -> jinja2.Environment:
         "amount": wording.amount,
         "figure": wording.figure,
         "interval": wording.interval,
+        "cut": wording.cut,
         "case": wording.case,
         "evidence": wording.evidence,
     }

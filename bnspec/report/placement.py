@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bnspec.core.graph import Edge, from_edges, topological_order
 
@@ -39,13 +39,21 @@ def place(sizes: Sequence[Point], edges: Sequence[Edge]) -> Placement:
     layers = Counter(depths)
     sideways = max(layers.values()) > max(8, 2 * len(layers))
     effort = "" if work <= _CAREFUL else "nslimit=1; nslimit1=2; mclimit=0.2; splines=line;"
-    return _layered(sizes, edges, f"rankdir={'LR' if sideways else 'TB'}; ranksep={0.6 + 0.4 * sideways}; {effort}")
+    # Left to break cycles itself, Graphviz may make many more layers than were counted.
+    downwards = [(a, b) if depths[a] < depths[b] else (b, a) for a, b in edges]
+    placed = _layered(sizes, downwards, f"rankdir={'LR; ranksep=1' if sideways else 'TB; ranksep=0.6'}; {effort}")
+    routes = [
+        route if depths[a] < depths[b] else route[::-1] for (a, b), route in zip(edges, placed.routes, strict=True)
+    ]
+    return replace(placed, routes=routes)
 
 
 def _depths(size: int, edges: Sequence[Edge]) -> list[int]:
-    graph, depths = from_edges(size, edges), [0] * size
-    for v in dict.fromkeys([*topological_order(graph), *range(size)]):
-        depths[v] = max((depths[p] + 1 for p in graph[v]), default=0)
+    """Linked nodes are never at one depth, even on a cycle."""
+    order = dict.fromkeys([*topological_order(from_edges(size, edges)), *range(size)])
+    linked, depths = from_edges(size, [*edges, *((b, a) for a, b in edges)]), [-1] * size
+    for v in order:
+        depths[v] = 1 + max((depths[u] for u in linked[v]), default=-1)
     return depths
 
 
@@ -55,7 +63,7 @@ def _layered(sizes: Sequence[Point], edges: Sequence[Edge], settings: str) -> Pl
     boxes = "".join(
         f"{v} [width={width / 72:.3f} height={height / 72:.3f}];" for v, (width, height) in enumerate(sizes)
     )
-    arrows = "".join(f"{a} -> {b};" for a, b in edges)
+    arrows = "".join(f"{a} -> {b};" for a, b in dict.fromkeys(edges))
     defaults = f'nodesep={_GAP / 72}; node [shape=box fixedsize=true label=""]; edge [dir=none];'
     graph = pygraphviz.AGraph(string=f"digraph {{{settings}{defaults}{boxes}{arrows}}}")
     graph.layout("dot")

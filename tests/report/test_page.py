@@ -58,7 +58,7 @@ def troubled(tmp_path_factory):
         "checks": ["P(B=yes) > 0.9", "rows = 100"],
     }
     folder = tmp_path_factory.mktemp("troubled")
-    return folder, report(folder, spec, cases("A B".split(), {"no no": 40, "no yes": 10, "yes no": 5, "yes yes": 45}))
+    return folder, report(folder, spec, cases(["A", "B"], {"no no": 40, "no yes": 10, "yes no": 5, "yes yes": 45}))
 
 
 def test_it_opens_with_what_needs_attention(troubled):
@@ -112,7 +112,7 @@ def test_origins_and_open_directions(tmp_path):
     page = report(tmp_path, spec, frame)
     assert "Depends on A (expert and data, in 100% of resamples)" in page["v1"]
     assert "Depends on C (data, direction open, in 100% of resamples)" in page["v3"]
-    assert "Depends on B (expert, in 100% of resamples)" in page["v4"]
+    assert "Depends on B (expert)" in page["v4"]
     assert "Dropped A → C" in page["attention"]
     assert "C ↔ D" in page["attention"]
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import warnings
+import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -23,6 +25,7 @@ from bnspec.formats.questionnaire.sheet import (
     QUESTION,
     REFERENCE,
     WHY,
+    WRITTEN,
     Reference,
     decode,
     fingerprint,
@@ -59,18 +62,16 @@ class _Sheet:
         return tidy(str(next(beside, "")))
 
     @cached_property
-    def percentages(self) -> set[tuple[int, int]] | None:
-        """The cells that show 0.2 as 20%. Only an xlsx file tells, and only to a second library."""
-        if self.path.suffix.lower() not in (".xlsx", ".xlsm"):
-            return None
-        import warnings
-
+    def stored(self) -> list[tuple[Any, ...]] | None:
+        """The cells with their formats and formulas, which calamine does not give. Only an xlsx file tells."""
         import openpyxl
 
-        with warnings.catch_warnings(action="ignore"), self.path.open("rb") as file:
-            sheet = openpyxl.load_workbook(file, read_only=True)[self.name]
-            rows = sheet.iter_rows(1, len(self.cells), 1, len(self.cells[0]))
-            return {(r, c) for r, row in enumerate(rows) for c, cell in enumerate(row) if _scales(cell.number_format)}
+        try:
+            with warnings.catch_warnings(action="ignore"), self.path.open("rb") as file:
+                sheet = openpyxl.load_workbook(file, read_only=True)[self.name]
+                return list(sheet.iter_rows(1, len(self.cells), 1, len(self.cells[0])))
+        except Exception:  # it has no error class of its own
+            return None
 
     def text(self, r: int, heading: str) -> str:
         return tidy(" ".join(str(self.cells[r][c]) for c in self.columns[heading]))
@@ -78,20 +79,22 @@ class _Sheet:
     def reply(self, r: int, heading: str) -> str:
         """An answer cell as the expert saw it."""
         c = self.columns[heading][0]
-        cell = self.cells[r][c]
+        cell, stored = self.cells[r][c], self.stored[r][c] if self.stored else None
+        if cell == "" and stored and stored.data_type in ("e", "f"):
+            raise ValueError(f"`{stored.value}` has no value", "type the answer itself")
         if isinstance(cell, bool) or not isinstance(cell, int | float):
             return "" if replies.says_nothing(str(cell)) else tidy(str(cell))
         value = Decimal(f"{cell:.12g}")
-        if (r, c) in (self.percentages or ()):
+        if stored and _scales(stored.number_format):
             return f"{(100 * value).normalize():f}%"
-        if self.percentages is None and 0 < value <= 1:
+        if stored is None and 0 < value <= 1:
             hint = "save the workbook as `.xlsx`, which tells them apart"
             raise ValueError(f"this cell may show `{value}` or `{(100 * value).normalize():f}%`", hint)
         return f"{value:f}"
 
 
 def _scales(number_format: str | None) -> bool:
-    """A percent sign in quotes or after a backslash is only shown."""
+    """Whether it shows 0.2 as 20%. A percent sign in quotes or after a backslash is only shown."""
     return "%" in "".join((number_format or "").replace("\\%", "").split('"')[::2])
 
 
@@ -105,13 +108,15 @@ def _sheets(path: Path) -> list[_Sheet]:
         return [_Sheet(path, sheet.name, sheet.to_python(skip_empty_area=False)) for sheet in sheets]
 
 
-def is_blank(path: Path) -> bool:
-    """Whether a file is a questionnaire with no cell filled in but those that we wrote."""
+def is_untouched(path: Path) -> bool:
+    """Whether a file is a questionnaire as we wrote it. Its date tells of work outside the cells, such as comments."""
     try:
         sheets = _sheets(path)
-    except BnspecError:
+        with zipfile.ZipFile(path) as archive:
+            fresh = f"{WRITTEN.isoformat()}Z</dcterms:modified>".encode() in archive.read("docProps/core.xml")
+    except (BnspecError, KeyError, zipfile.BadZipFile):
         return False
-    if len(sheets) != 1 or (sheet := sheets[0]).header is None or sheet.author:
+    if not fresh or len(sheets) != 1 or (sheet := sheets[0]).header is None:
         return False
     references = [(r, decode(sheet.text(r, REFERENCE))) for r in range(sheet.header + 1, len(sheet.cells))]
     intact = sum(1 for r, own in references if own and own.wording == fingerprint(sheet.text(r, QUESTION)))
@@ -177,7 +182,7 @@ def _reply(reference: Reference | None, typed: Sequence[str], wording: int, word
         if typed[2]:
             raise ValueError(f"this question takes no `{DIRECTION}`", f"answer under `{LOWEST}` and `{HIGHEST}`")
         found = replies.bounds(typed[0], typed[1])
-        return None if (found.low, found.high) == (0, 1) else found
+        return None if found.high - found.low == 1 else found
     directions = {replies.direction(text) for text in typed if text}
     if len(directions) > 1:
         raise ValueError("this question has opposite answers", "keep one")

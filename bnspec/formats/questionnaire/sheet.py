@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import zlib
 from dataclasses import dataclass
+from datetime import datetime
 
 from pydantic import TypeAdapter
 
@@ -19,6 +20,8 @@ HEADINGS = NUMBER, QUESTION, LOWEST, HIGHEST, DIRECTION, WHY, REFERENCE = (
     "Why (optional)",
     "Reference",
 )
+WRITTEN = datetime(2000, 1, 1)
+"""The date in every fresh questionnaire. It keeps the bytes the same, until a spreadsheet program saves the file."""
 NAME = "Your name"
 DIRECTIONS = "likelier", "less likely", "cannot say"
 

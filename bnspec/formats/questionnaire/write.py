@@ -5,7 +5,6 @@ from __future__ import annotations
 import io
 import math
 from collections.abc import Mapping
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +12,9 @@ import xlsxwriter
 
 from bnspec.core.diagnostics import error
 from bnspec.core.files import write_files
-from bnspec.formats.questionnaire.read import is_blank
+from bnspec.formats.questionnaire.read import is_untouched
 from bnspec.formats.questionnaire.records import HowMany, Question
-from bnspec.formats.questionnaire.sheet import DIRECTIONS, HEADINGS, NAME, Reference, encode, fingerprint
+from bnspec.formats.questionnaire.sheet import DIRECTIONS, HEADINGS, NAME, WRITTEN, Reference, encode, fingerprint
 
 INSTRUCTIONS = (
     "Fill in the yellow cells. The most useful questions come first; skip any that you are unsure of.\n"
@@ -32,17 +31,16 @@ def check_target(path: Path) -> None:
         raise error(
             "unknown-format", f"the questions go in a workbook, and `{path.name}` is not one", hint="use `.xlsx`"
         )
-    if path.exists() and not is_blank(path):
+    if path.exists() and not is_untouched(path):
         hint = "write to another file, or delete this one"
-        raise error("would-overwrite", f"`{path}` holds answers or other work", hint=hint)
+        raise error("would-overwrite", f"`{path}` may hold answers or other work", hint=hint)
 
 
 def write_questions(path: Path, name: str, questions: Mapping[Question, str]) -> None:
     """`questions` are in their order, each with its wording."""
     raw = io.BytesIO()
     with xlsxwriter.Workbook(raw, {"in_memory": True}) as book:
-        # A fixed date keeps the bytes the same from run to run.
-        book.set_properties({"created": datetime(2000, 1, 1)})
+        book.set_properties({"created": WRITTEN})
         _fill(book, name, questions)
     check_target(path)
     write_files({path: raw.getvalue()})

@@ -29,7 +29,7 @@ function choose(article) {
     for (const part of [arrow, card(arrow.dataset.from), card(arrow.dataset.to)]) part.classList.add("near");
   }
   copy.removeAttribute("id");
-  panel.lastElementChild.replaceChildren(copy);
+  byId("shown").replaceChildren(copy);
   panel.scrollTo(0, 0);
   panel.focus({ preventScroll: true });
   if (scale() < 0.7) zoom(0.8);
