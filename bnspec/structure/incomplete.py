@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bnspec.core import seeds
-from bnspec.core.arrays import Floats, Ints
+from bnspec.core.arrays import Bools, Floats, Ints
 from bnspec.core.counts import family_counts
 from bnspec.core.data import Data
 from bnspec.core.diagnostics import error
@@ -65,7 +65,7 @@ def completed(
 
 def _borne_out(filling: _Filling, graph: Graph, rules: Rules, beliefs: Sequence[Belief]) -> Graph:
     """Drops, weakest first, each edge that does not earn its place on the cases that show both of its ends."""
-    odds, whole, kept = log_odds(beliefs), filling.known.all(axis=1), []
+    odds, whole, kept = log_odds(beliefs), filling.known.min(axis=1), []
     for child, family in enumerate(graph):
         parents = list(family)
         while doubted := [p for p in parents if (p, child) not in rules.required and not whole[[p, child]].all()]:
@@ -83,7 +83,7 @@ class _Filling:
     def __init__(self, data: Data, rng: np.random.Generator) -> None:
         self.variables, self.rng = data.variables, rng
         self.codes, self.weights = data.codes.copy(), data.weights.copy()
-        self.known = data.codes < data.sizes[:, None]
+        self.known: Bools = data.codes < data.sizes[:, None]
         self._most_cells = data.codes.size + MAX_ADDED_CELLS
 
     def data(self) -> Data:
@@ -127,7 +127,7 @@ class _Filling:
 
     def _part(self, columns: Sequence[int], rows: Ints) -> Data:
         variables = [self.variables[v] for v in columns]
-        return Data.of(variables, self.codes[np.ix_(columns, rows)], self.weights[rows])
+        return Data.of(variables, self.codes[np.ix_(np.array(columns), rows)], self.weights[rows])
 
     def _redraw(self, v: int, chances: Floats) -> None:
         """The cases of one row draw apart, so a row splits into one for each state that was drawn."""
@@ -144,6 +144,7 @@ class _Filling:
                     hint="ignore the columns with the most gaps, or give the graph in `edges` and use `pipeline: fit`",
                 )
             places[again] = len(self.weights) + np.arange(len(copies))
-            self.codes, self.known = (np.hstack([each, each[:, copies]]) for each in (self.codes, self.known))
+            self.codes = np.hstack([self.codes, self.codes[:, copies]])
+            self.known = np.hstack([self.known, self.known[:, copies]])
             self.weights = np.concatenate([self.weights, self.weights[copies]])
         self.codes[v, places], self.weights[places] = states, drawn[rows, states]

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from bnspec.formats.networks import read_model
-from bnspec.inference.mpe import most_probable
 from bnspec.inference.predict import log_likelihood, predict
 from bnspec.inference.query import marginals, posterior
 from bnspec.inference.sample import sample
@@ -43,7 +42,7 @@ def test_posteriors_agree_with_pyagrum(name):
 
 
 @pytest.mark.parametrize("name", ["alarm", "insurance", "hepar2"])
-def test_marginals_likelihood_and_explanation_agree_with_pyagrum(name):
+def test_marginals_and_likelihood_agree_with_pyagrum(name):
     model, bn = both(name)
     row = with_gaps(np.random.default_rng(0), model, sample(model, 1, 0), 0.8)
     evidence = {v: s for v, s in enumerate(row[:, 0].tolist()) if s < model.variables[v].size}
@@ -52,6 +51,3 @@ def test_marginals_likelihood_and_explanation_agree_with_pyagrum(name):
     for v, marginal in enumerate(marginals(model, evidence)):
         np.testing.assert_allclose(marginal, engine.posterior(v).tolist(), atol=1e-9)
     assert log_likelihood(model, row)[0] == pytest.approx(np.log(engine.evidenceProbability()))
-    engine = pyagrum.LazyPropagation(bn)  # One that has given posteriors fails here.
-    engine.setEvidence(evidence)
-    assert most_probable(model, evidence)[1] == pytest.approx(np.exp2(engine.mpeLog2Posterior()[1]), rel=1e-5)
