@@ -100,6 +100,7 @@ def _environment() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        optimized=False,  # a template is used once, so folding its constants costs more than it saves
     )
     environment.filters |= {
         "counted": counted,
