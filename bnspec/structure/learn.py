@@ -43,8 +43,10 @@ def learn(
     if method == "hill_climb":
         graph = hill_climb(problem, first, workers)
     else:
+        rest = effort
         if start is None and len(data.weights) > 4 * _PILOT_CASES:
             pilot = data.reweighted(generator(seed, "pilot").binomial(data.weights, _PILOT_CASES / data.cases))
             first = search(Problem.of(Scorer(pilot, score), rules, beliefs), first, effort, seed, workers)
-        graph = search(problem, first, effort, seed, workers)
+            rest = "normal" if effort == "thorough" else "quick"
+        graph = search(problem, first, rest, seed, workers)
     return graph, LearnRecord(method, scorer.name, effort, scorer.total(graph), sum(map(len, graph)))

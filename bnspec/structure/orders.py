@@ -158,7 +158,12 @@ def _move(scoring: Scoring, space: Space, chain: Chain, v: int, target: int) -> 
                     early[-1] = _value(scoring, space, early)
                     _improve(scoring, space, place, early, -1)
                 if space.allowed[late[1], early[1]]:
-                    _improve(scoring, space, place, late, early[1])
+                    offered = early[1]
+                    if w == target and late[0] < space.max_parents:
+                        # Forcing the edge can uncover two parents of which neither pays alone.
+                        toggle(late, offered)
+                        late[-1], offered = _value(scoring, space, late), -1
+                    _improve(scoring, space, place, late, offered)
                 others += passed[w, -1] - now[w, -1]
                 gain = others + own[-1] - now[v, -1]
                 # Ties fall at random, which lets the search drift among equivalent graphs.
@@ -195,14 +200,14 @@ def _settle(chain: Chain) -> None:
 
 
 @routine
-def _linked(space: Space, chain: Chain, v: int) -> int:
-    """A random parent or child of `v`, or `v` if it has none."""
+def _neighbour(space: Space, chain: Chain, v: int) -> int:
+    """A random node near `v`, and far likelier a parent or child than another. It is `v` if none is near."""
     now, chosen, seen = chain.families[NOW], v, 0
     for w in space.candidates[space.starts[v] : space.starts[v + 1]]:
-        if _has(now[w], v) or _has(now[v], w):
-            seen += 1
-            if _random(chain.state, seen) == 0:
-                chosen = w
+        weight = 30 if _has(now[w], v) or _has(now[v], w) else 1
+        seen += weight
+        if _random(chain.state, seen) < weight:
+            chosen = w
     return chosen
 
 
@@ -215,10 +220,10 @@ def advance(job: tuple[Scoring, Space, Chain], work: int) -> bool:
     while scoring.tally.work[0] < work:
         scoring.tally.work[0] += 10 * size
         if state[_SHAKES]:
-            # Shaking walks along the edges at random, and turns each one round.
+            # Shaking walks from node to node at random, and forces each past the next.
             state[_SHAKES] -= 1
             v = state[_SHAKEN]
-            target = state[_SHAKEN] = _linked(space, chain, v)
+            target = state[_SHAKEN] = _neighbour(space, chain, v)
             if target == v:
                 continue
         elif state[WAITING]:
