@@ -32,6 +32,8 @@ _TABLES = 10.0
 """The tables that these beliefs are worth beside the network's own."""
 _TEMPER = 0.8
 """Rows that are guessed from each other are not independent evidence, so their likelihood is taken to this power."""
+_UNSEEN = 0.12
+"""The doubt about a row with no case. Only rows with cases can test a guess, and the others may be unlike them."""
 
 
 def learn(layout: Layout, counts: Floats, logits: Floats, trust: Floats) -> tuple[Floats, Floats]:
@@ -53,7 +55,9 @@ def learn(layout: Layout, counts: Floats, logits: Floats, trust: Floats) -> tupl
         shares = weights[layout.variable_of, way] / (cases + _STRENGTHS)
         means += (shares * _STRENGTHS).sum(axis=1)[layout.row_of] * guessed
         kept += shares.sum(axis=1)
-    return layout.normalised(means), layout.totals(means) / kept
+    doubt, ess = _UNSEEN / (1 + 10 * cases[:, 0]), layout.totals(means) / kept
+    means = layout.normalised(means)
+    return means + doubt[layout.row_of] * (uniform - means), 1 / (1 / ess + doubt / (1 + cases[:, 0]))
 
 
 def _evidence(layout: Layout, counts: Floats, guesses: list[Floats]) -> Floats:

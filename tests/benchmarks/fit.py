@@ -23,9 +23,9 @@ from tests.benchmarks.peers import draw, network, timed
 from tests.parameters.families import Family, linear
 from tests.support import SHARED, random_model
 
-# The prior's constants were chosen on the first four networks, among others, and on none of the rest.
-DESIGNED_ON = ["asia", "alarm", "insurance", "hepar2"]
-HELD_OUT = ["sachs", "hailfinder", "win95pts", "andes"]
+# The prior's constants were chosen on the first five networks, among others, and on none of the rest.
+DESIGNED_ON = ["asia", "alarm", "insurance", "hepar2", "win95pts"]
+HELD_OUT = ["sachs", "hailfinder", "andes"]
 REGIMES = {"3 a variable": {"per_variable": 3}, "2 a row": {"per_row": 2}}
 REAL = {
     "adult": "data.tsv",

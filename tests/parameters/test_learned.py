@@ -12,7 +12,7 @@ from tests.parameters.families import Family
 
 def test_an_unseen_row_follows_rows_that_agree():
     counts = np.array([[0, 0], *[[18, 2]] * 11])
-    assert Family(2, 3, 4).fit(counts).tables[0][0, 0] == pytest.approx(0.9, abs=0.06)
+    assert Family(2, 3, 4).fit(counts).tables[0][0, 0] == pytest.approx(0.9, abs=0.08)
 
 
 def test_an_unseen_row_follows_the_parent_that_matters():
