@@ -15,7 +15,7 @@ from bnspec.structure.references import reference
 from bnspec.structure.scores import IMPOSSIBLE, Scoring, family_score, toggle
 
 # The entries of Chain.state.
-RANDOM, ROUNDS, WAITING, _SHAKES, _SHAKEN, _GAIN = range(6)
+RANDOM, ROUNDS, WAITING, _SHAKES, _SHAKEN, _GAIN, _NODE, _TARGET, _TRIES, STATE_SIZE = range(10)
 
 
 class Space(NamedTuple):
@@ -33,7 +33,7 @@ class Space(NamedTuple):
 
 
 class Chain(NamedTuple):
-    """One search, whole, so that it can stop after any move and go on in the next call."""
+    """One search, whole, so that it can stop at any time and go on in the next call."""
 
     families: Ints
     """A family a row, with its score in the last column, in four layers."""
@@ -131,11 +131,14 @@ def _wake(waiting: Ints, is_waiting: Bools, state: Ints, family: Ints) -> None:
 
 
 @routine
-def _move(scoring: Scoring, space: Space, chain: Chain, v: int, target: int) -> None:
-    """Moves `v` to its best place or, if there is a `target`, just past that node whatever it costs."""
+def _move(scoring: Scoring, space: Space, chain: Chain, v: int, target: int, work: int) -> bool:
+    """Moves `v` to its best place or, if there is a `target`, just past that node whatever it costs.
+
+    If `work` runs out it changes nothing and returns False. Another try gets further, since the scores are cached.
+    """
     now, passed, mover = chain.families[NOW], chain.families[_PASSED], chain.families[_MOVER]
     order, place, state = chain.order[NOW], chain.place, chain.state
-    home = place[v] >> 1
+    home, random = place[v] >> 1, state[RANDOM]
     _copy(now[v], mover[v])
     _improve(scoring, space, place, mover[v], -1)
     best, goal, ties = mover[v, -1] - now[v, -1], home, 1
@@ -148,6 +151,9 @@ def _move(scoring: Scoring, space: Space, chain: Chain, v: int, target: int) -> 
             if space.near[v, w]:
                 if space.required[v, w] or space.required[w, v]:
                     break
+                if scoring.tally.work[0] > work:
+                    place[v], state[RANDOM] = 2 * home, random
+                    return False
                 place[v] = 2 * i + step
                 _copy(own, mover[w])
                 _copy(now[w], passed[w])
@@ -186,6 +192,7 @@ def _move(scoring: Scoring, space: Space, chain: Chain, v: int, target: int) -> 
                 _wake(chain.waiting, chain.is_waiting, state, new)
             _copy(new, now[w])
     state[_GAIN] += best
+    return True
 
 
 @routine
@@ -219,7 +226,9 @@ def advance(job: tuple[Scoring, Space, Chain], work: int) -> bool:
     scoring.tally.work[0] = 0
     while scoring.tally.work[0] < work:
         scoring.tally.work[0] += 10 * size
-        if state[_SHAKES]:
+        if state[_TRIES]:
+            v, target = state[_NODE], state[_TARGET]
+        elif state[_SHAKES]:
             # Shaking walks from node to node at random, and forces each past the next.
             state[_SHAKES] -= 1
             v = state[_SHAKEN]
@@ -238,5 +247,7 @@ def advance(job: tuple[Scoring, Space, Chain], work: int) -> bool:
             state[ROUNDS] -= 1
             state[_SHAKES], state[_SHAKEN] = 2 + _random(state, 6), _random(state, size)
             continue
-        _move(scoring, space, chain, v, target)
+        # The allowance grows with each try, so that even a move whose scores do not stay cached comes to an end.
+        moved = _move(scoring, space, chain, v, target, work + work * state[_TRIES] // 8)
+        state[_NODE], state[_TARGET], state[_TRIES] = v, target, 0 if moved else state[_TRIES] + 1
     return False

@@ -16,7 +16,7 @@ from bnspec.core.graph import Graph, ancestors
 from bnspec.core.seeds import derive
 from bnspec.core.workers import SERIAL, Workers, checkpoint
 from bnspec.structure.candidates import Candidates
-from bnspec.structure.orders import BEST, RANDOM, ROUNDS, WAITING, Chain, Space, advance
+from bnspec.structure.orders import BEST, RANDOM, ROUNDS, STATE_SIZE, WAITING, Chain, Space, advance
 from bnspec.structure.problem import Problem
 from bnspec.structure.scorer import WORK_A_CALL, family_rows
 
@@ -76,7 +76,7 @@ def _run(problem: Problem, space: Space, start: _Scored, rounds: int, seed: int)
     families = family_rows(list(enumerate(start.graph)), space.max_parents + 2 - max(map(len, start.graph)))
     families[:, -1] = start.scores
     order = np.array(_random_order(start.graph, seed))
-    state = np.zeros(6, np.int64)
+    state = np.zeros(STATE_SIZE, np.int64)
     state[[RANDOM, ROUNDS, WAITING]] = seed, rounds, size
     chain = Chain(
         np.array([families] * 4), np.array([order] * 2), 2 * order.argsort(), order, np.ones(size, bool), state

@@ -14,6 +14,7 @@ from multiprocessing import get_context
 import numpy as np
 
 from bnspec.core.data import Data
+from bnspec.core.graph import edges_of
 from bnspec.core.knowledge import Rules
 from bnspec.core.model import Model
 from bnspec.core.seeds import generator
@@ -45,6 +46,16 @@ def label(case):
     return f"{case.name}, {case.codes.shape[1]:,}"
 
 
+def unplaceable(case):
+    """The true edges with an end whose column has a copy. No learner can tell which of the copies is meant."""
+    keys = []
+    for column in case.codes:
+        _, first, inverse = np.unique(column, return_index=True, return_inverse=True)
+        keys.append(first[inverse].tobytes())
+    copied = [keys.count(key) > 1 for key in keys]
+    return sum(keys[a] != keys[b] and (copied[a] or copied[b]) for a, b in edges_of(case.truth))
+
+
 def contest(title, cases, seed, peers=tuple(PEERS)):
     learners = {"bnspec": partial(ours, seed=seed)} | {name: PEERS[name] for name in peers}
     runs = {name: [learner(case) for case in cases] for name, learner in learners.items()}
@@ -70,7 +81,10 @@ def contest(title, cases, seed, peers=tuple(PEERS)):
 
 
 def twelve(seed):
-    contest("The twelve main cases", [sample_case(name, rows, seed) for name, rows in TWELVE], seed)
+    cases = [sample_case(name, rows, seed) for name, rows in TWELVE]
+    contest("The twelve main cases", cases, seed)
+    edges = sum(map(unplaceable, cases))
+    print(f"{edges} true edges end at a column that has an exact copy. Each costs any learner about 1 on average.\n")
 
 
 def few_rows(seed):
@@ -91,7 +105,10 @@ def many_state_network(concentration, seed, size=20):
 
 def many_states(seed):
     models = ["barley", "mildew", many_state_network(1, seed), many_state_network(10, seed)]
-    contest("Variables of many states", [sample_case(m, rows, seed) for m in models for rows in (1000, 10000)], seed)
+    contest("Many states, few rows", [sample_case(model, 1000, seed) for model in models], seed)
+    # On these MIIC and h2pc take minutes.
+    peers = [name for name in PEERS if name not in ("pyAgrum MIIC", "bnlearn h2pc")]
+    contest("Many states, more rows", [sample_case(model, 10_000, seed) for model in models], seed, peers)
 
 
 def scores(seed):
