@@ -6,11 +6,14 @@ pile up on the boundary instead.
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
-from bnspec.core.arrays import Floats
+from bnspec.core.arrays import Floats, Ints
 from bnspec.parameters.layout import largest, owners_of
 from bnspec.parameters.polytopes import Polytopes
+from bnspec.parameters.stack import Statements
 
 _ROOM = 0.7
 """The weight with which a constraint holds the prior's mean off its boundary, in cases."""
@@ -18,6 +21,16 @@ _WORTH = 2.0
 """The cases that a constraint adds to the prior of its rows."""
 _HINT = 1.2
 """The cases that it counts for when other rows are guessed from its own."""
+
+
+class Ranges(NamedTuple):
+    """The cells that have bounds of their own."""
+
+    cells: Ints
+    low: Floats
+    high: Floats
+    weights: Floats
+    """Below 1 where one constraint bounds many cells."""
 
 
 class Leaning:
@@ -34,6 +47,7 @@ class Leaning:
         self.hints = np.zeros(len(layout.row_of))
         """Imaginary cases that show which way the constraints point each row."""
         self.hints[polytopes.cells] = _HINT * np.minimum(self._said, 2) * self._centre(np.full(len(share), 0.15))
+        self.ranges = _ranges(statements)
 
     def raised(self, alpha: Floats) -> Floats:
         """A Dirichlet's parameters, raised on the side that each constraint favours.
@@ -49,3 +63,15 @@ class Leaning:
         weights, floors = self._weights.copy(), self._polytopes.stack.floors
         weights[floors] = alpha
         return self._polytopes.centre(weights)[floors]
+
+
+def _ranges(statements: Statements) -> Ranges:
+    matrix = statements.matrix
+    single = np.flatnonzero((np.diff(matrix.indptr) == 1) & ~statements.equal)
+    factors = matrix.data[matrix.indptr[single]]
+    cells, owners = np.unique(matrix.indices[matrix.indptr[single]].astype(np.int64), return_inverse=True)
+    limits = np.clip(statements.bounds[single] / factors, 0, 1)
+    low = largest(limits * (factors < 0), owners, len(cells))
+    high = 1 - largest((1 - limits) * (factors > 0), owners, len(cells))
+    shares = np.minimum(1, 2 / np.diff(statements.starts)[statements.owners[single]])
+    return Ranges(cells, low, high, largest(shares, owners, len(cells)))

@@ -6,12 +6,17 @@ weighed by how well they foresee its cases, and by how well they do in the rest 
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
-from scipy.special import gammaln, softmax
+from scipy.special import betainc, gammaln, softmax
 
 from bnspec.core.arrays import Floats
 from bnspec.core.workers import checkpoint
 from bnspec.parameters.layout import Layout
+
+if TYPE_CHECKING:
+    from bnspec.parameters.leaning import Ranges
 
 _STRENGTHS = 2.0 ** np.arange(-5, 9, 1.5)
 _WAYS = np.array(
@@ -36,7 +41,9 @@ _UNSEEN = 0.12
 """The doubt about a row with no case. Only rows with cases can test a guess, and the others may be unlike them."""
 
 
-def learn(layout: Layout, counts: Floats, logits: Floats, trust: Floats) -> tuple[Floats, Floats]:
+def learn(
+    layout: Layout, counts: Floats, logits: Floats, trust: Floats, ranges: Ranges | None
+) -> tuple[Floats, Floats]:
     """The mean of each cell and the ESS of each row: the one Dirichlet that has the mixture's posterior mean.
 
     `logits` and `trust` are those of `Borrower.guesses`.
@@ -48,7 +55,10 @@ def learn(layout: Layout, counts: Floats, logits: Floats, trust: Floats) -> tupl
         return trust * layout.softmax(np.einsum("g,gc->c", powers, logits)) + (1 - trust) * uniform
 
     guesses = [guess(way[:3]) for way in _WAYS]
-    weights = _weights(layout, _evidence(layout, counts, guesses))
+    evidence = _evidence(layout, counts, guesses)
+    if ranges:
+        evidence += _range_evidence(layout, counts, guesses, ranges)
+    weights = _weights(layout, evidence)
     cases = layout.totals(counts)[:, None]
     means, kept = np.zeros(len(counts)), np.zeros(len(cases))
     for way, guessed in enumerate(guesses):
@@ -72,6 +82,21 @@ def _evidence(layout: Layout, counts: Floats, guesses: list[Floats]) -> Floats:
         for way, means in enumerate(priors):
             gained = np.bincount(owners, gammaln(strength * means + seen) - gammaln(strength * means), tables)
             evidence[:, way, level] = gained - spent
+    return evidence
+
+
+def _range_evidence(layout: Layout, counts: Floats, guesses: list[Floats], ranges: Ranges) -> Floats:
+    """The log chance, given the cases, that cells lie in their stated ranges. It tests guesses at rows with no case."""
+    cells, low, high = ranges.cells[:, None], ranges.low[:, None], ranges.high[:, None]
+    rows = layout.row_of[cells]
+    seen, others = counts[cells], np.maximum(layout.totals(counts)[rows] - counts[cells], 0)
+    evidence = np.zeros((len(layout.variables), len(guesses), len(_STRENGTHS)))
+    for way, means in enumerate(guesses):
+        checkpoint()
+        a, b = seen + _STRENGTHS * means[cells], others + _STRENGTHS * np.maximum(1 - means[cells], 1e-12)
+        # The floor limits what a mistaken range can do.
+        chance = np.maximum(betainc(a, b, high) - betainc(a, b, low), 0) + 0.01 * np.abs(high - low) + 1e-12
+        np.add.at(evidence[:, way], layout.variable_of[rows[:, 0]], ranges.weights[:, None] * np.log(chance))
     return evidence
 
 

@@ -28,7 +28,7 @@ def _prior(problem: Problem, counts: Floats) -> Prior:
 
     leaning = problem.leaning
     guesses = problem.borrower.guesses(counts + leaning.hints if leaning else counts)
-    alpha = problem.pseudo_counts(problem.prior(*learn(layout, counts, *guesses)))
+    alpha = problem.pseudo_counts(problem.prior(*learn(layout, counts, *guesses, leaning.ranges if leaning else None)))
     if leaning:
         alpha = leaning.raised(alpha)
     # As the data dwindle, the prior becomes the flat one that no data give.

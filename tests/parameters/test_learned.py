@@ -65,3 +65,12 @@ def test_a_small_upper_bound_is_not_taken_for_zero():
     family = Family(2, 2)
     table = family.fit([[5, 0], [3, 3]], [family.says({(0, 1): 1}, "<=", 0.01)]).tables[0]
     assert 0.001 < table[0, 1] < 0.01
+
+
+def test_ranges_can_refute_the_guess_at_unseen_rows():
+    """The rows with cases are all extreme, but the expert says that most of the others are not."""
+    family, counts = Family(2, 2, 2, 2, 2, 2), np.zeros((32, 2))
+    counts[[0, 5, 10, 20]] = [20, 0]
+    moderate = [family.between((row, 1), 0.3, 0.7) for row in range(21, 31)]
+    assert family.fit(counts).tables[0][1, 1] < 0.25
+    assert family.fit(counts, moderate).tables[0][1, 1] > 0.35
