@@ -35,23 +35,45 @@ class _Index(NamedTuple):
     modes: Ints
     first_slot: Ints
     slot_totals: Ints
+    """The cases in each slot, or 0 in a mode's."""
     rows: Indices
-    """Variable by variable."""
+    """The rows that depart from the mode, variable by variable."""
     first_row: Ints
     slots: Indices
-    """Row by row."""
+    """The same departures, row by row."""
     row_start: Ints
     xlogx: Floats
 
 
-@kernel
-def _transpose(index: _Index, filled: Ints) -> None:
-    for v in range(len(index.sizes)):
-        for row in index.rows[index.first_row[v] : index.first_row[v + 1]]:
-            slot = index.first_slot[v] + index.codes[v, row]
-            index.slots[filled[row]] = slot
-            index.slot_totals[slot] += index.weights[row]
-            filled[row] += 1
+def _index_of(data: Data) -> _Index:
+    totals = [
+        np.bincount(c, data.weights, size).astype(np.int64) for c, size in zip(data.codes, data.sizes, strict=True)
+    ]
+    modes = np.array([counts.argmax() for counts in totals], np.int64)
+    rare = [np.flatnonzero(column != mode).astype(np.uint32) for column, mode in zip(data.codes, modes, strict=True)]
+    row_start = np.zeros(len(data.weights) + 1, np.int64)
+    for v, rows in enumerate(rare):
+        totals[v][modes[v]] = 0
+        row_start[1:][rows] += 1
+    row_start, first_slot = row_start.cumsum(), data.sizes.cumsum() - data.sizes
+    slots, filled = np.empty(row_start[-1], np.uint32), row_start.copy()
+    for v, rows in enumerate(rare):
+        slots[filled[rows]] = first_slot[v] + data.codes[v, rows]
+        filled[rows] += 1
+    counts = np.arange(min(data.cases + 1, 1 << 16), dtype=np.float64)
+    return _Index(
+        data.codes,
+        data.weights,
+        data.sizes,
+        modes,
+        first_slot,
+        slot_totals=np.concatenate(totals),
+        rows=np.concatenate(rare),
+        first_row=np.cumsum([0, *map(len, rare)]),
+        slots=slots,
+        row_start=row_start,
+        xlogx=counts * np.log(np.maximum(counts, 1)),
+    )
 
 
 @inlined
@@ -156,25 +178,8 @@ def _tests(index: _Index, columns: Ints, candidates: Ints, results: Floats) -> N
 
 class GTest:
     def __init__(self, data: Data) -> None:
-        modes = np.array([np.bincount(column, minlength=1).argmax() for column in data.codes], np.int64)
-        rare = [np.flatnonzero(c != mode).astype(np.uint32) for c, mode in zip(data.codes, modes, strict=True)]
-        rows = np.concatenate(rare)
-        counts = np.arange(min(data.cases + 1, 1 << 16), dtype=np.float64)
-        self._index = _Index(
-            data.codes,
-            data.weights,
-            data.sizes,
-            modes,
-            first_slot=np.cumsum(data.sizes) - data.sizes,
-            slot_totals=np.zeros(data.sizes.sum(), np.int64),
-            rows=rows,
-            first_row=np.cumsum([0, *map(len, rare)]),
-            slots=np.empty_like(rows),
-            row_start=np.r_[0, np.cumsum(np.bincount(rows, minlength=len(data.weights)))],
-            xlogx=counts * np.log(np.maximum(counts, 1)),
-        )
-        _transpose(self._index, self._index.row_start.copy())
-        self._step = max(1, _WORK_A_CALL * len(rare) // max(1, len(rows)))
+        self._index = _index_of(data)
+        self._step = max(1, _WORK_A_CALL * len(data.sizes) // max(1, len(self._index.rows)))
 
     def results(self, target: int, given: Sequence[int], candidates: Sequence[int] | Ints) -> Floats:
         """A row for each candidate: G-squared, its degrees of freedom, and its strength."""

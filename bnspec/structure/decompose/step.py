@@ -48,7 +48,9 @@ def decompose(
     links = linker.whole(workers)
     tree = grow(links, linker, leaf_size, seed)
 
-    domains = {place: part.nodes for place, part in enumerate(tree) if not part.sides}
+    # The largest leaves go first, so that the workers finish together.
+    places = sorted(range(len(tree)), key=lambda place: -len(tree[place].nodes))
+    domains = {place: tree[place].nodes for place in places if not tree[place].sides}
     task = partial(learn_leaf, data, rules, beliefs, leaves, score, effort, seed)
     learned = workers.map(task, [sorted(nodes) for nodes in domains.values()], "Leaves")
     drafts = {
