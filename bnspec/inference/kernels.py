@@ -29,6 +29,15 @@ class Families(NamedTuple):
     offsets: Ints
 
 
+class Memory(NamedTuple):
+    """Each array has PROGRAM_CELLS to work in. In `logs` and `masses` they follow the cells of the tables."""
+
+    logs: Floats
+    masses: Floats
+    program: Ints
+    shares: Floats
+
+
 # The rows of the scratch array `links`, which has a column for each axis of each factor.
 _VARIABLE, _STRIDE, _FACTOR, _NEXT = range(4)
 # The rows of the scratch array `notes`, which has a column for each variable or factor.
@@ -171,8 +180,7 @@ def eliminate(
     target: int,
     wanted: Bools,
     weights: Floats,
-    tables: Floats,
-    counts: Floats,
+    memory: Memory,
     totals: Floats,
     posteriors: Floats,
 ) -> int:
@@ -180,23 +188,17 @@ def eliminate(
 
     Only the parts that hold the target or a known variable in `wanted` are summed. `totals` gets the log of their
     product, or NaN for a row that is too wide. `posteriors` gets the target's distribution. If there are `weights`,
-    the expected counts are added to `counts`. It is laid out as `tables`, which holds the logs of all cells.
+    the expected counts are added to `memory.masses`.
     """
     sizes, _, starts, members, strides, offsets = net
     n = len(sizes)
     links = np.empty((4, len(members) + n * MAX_WIDTH), np.int64)
     notes = np.empty((11, 2 * n), np.int64)
-    # The system gives memory only to the pages that are used.
-    program, shares = np.empty(PROGRAM_CELLS, np.int64), np.empty(PROGRAM_CELLS)
-    logs, masses = np.empty(len(tables) + PROGRAM_CELLS), np.empty(len(tables) + PROGRAM_CELLS)
-    for cell in range(len(tables)):
-        logs[cell], masses[cell] = tables[cell], 0.0
+    logs, masses, program, shares = memory
     used = length = work = 0
-    stop = len(rows)
     for r in range(first, len(rows)):
         if work > _WORK_PER_CALL:
-            stop = r
-            break
+            return r
         row, same = rows[r], r > first
         for v in range(n if same else 0):
             same &= (row[v] == sizes[v]) == (rows[r - 1, v] == sizes[v])
@@ -283,6 +285,4 @@ def eliminate(
                     masses[np.uint64(base + program[np.uint64(at + 1 + cell)])] += shares[np.uint64(start + cell)]
                 at += 1 + cells
             at = start
-    for cell in range(len(tables)):
-        counts[cell] += masses[cell]
-    return stop
+    return len(rows)

@@ -1,8 +1,10 @@
 """Exact inference on many rows at a time, each with its own gaps. `codes` is laid out as `Data.codes` is."""
 
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
+from weakref import ref
 
 import numpy as np
 
@@ -11,12 +13,13 @@ from bnspec.core.graph import topological_order
 from bnspec.core.model import Model
 from bnspec.core.workers import SERIAL, Workers, checkpoint
 from bnspec.inference.contract import beliefs, distribution
-from bnspec.inference.kernels import Families, eliminate
+from bnspec.inference.kernels import PROGRAM_CELLS, Families, Memory, eliminate
 from bnspec.inference.question import NOTHING, Question
 
 _BATCH_CELLS = 1 << 19
 _BATCHES_AT_ONCE = 16
 _UNWEIGHTED = np.empty(0)
+_thread = threading.local()
 _HINT = "a row has too many linked gaps for this graph: give it more cells, or lower `structure.max_parents`"
 
 
@@ -25,18 +28,29 @@ def predict(model: Model, target: int, codes: Codes, *, possible: bool = False) 
 
     A caller who knows that every row is `possible` saves the search for those that are not.
     """
-    net, answers = _families(model), np.empty((codes.shape[1], model.variables[target].size))
-    wanted = np.array([not possible and not table.all() for table in model.tables])
-    for batch, rows, places in _distinct(codes, net.sizes, target):
-        answers[batch] = _solve(model, net, rows, wanted, target).posteriors[places]
+    space, answers = _workspace(model), np.empty((codes.shape[1], model.variables[target].size))
+    wanted = space.has_zeros & (not possible)
+    for batch, rows, places in _distinct(codes, space.net.sizes, target):
+        answers[batch] = _solve(model, rows, wanted, target).posteriors[places]
     return answers
+
+
+def predict_one(model: Model, target: int, evidence: Mapping[int, int]) -> Floats | None:
+    """`predict` for one row, with no cost to set up after the first. None if the row is impossible or wide."""
+    space = _workspace(model)
+    row, totals, posteriors = space.gaps.copy(), np.empty(1), np.empty((1, model.variables[target].size))
+    for v, state in evidence.items():
+        row[0, v] = state
+    row[0, target] = model.variables[target].size
+    eliminate(space.net, row, 0, int(target), space.has_zeros, _UNWEIGHTED, space.memory, totals, posteriors)
+    return posteriors[0] if totals[0] > -np.inf else None
 
 
 def log_likelihood(model: Model, codes: Codes) -> Floats:
     """The natural log of the probability of each row's known cells, which is -inf for an impossible row."""
-    net, answers = _families(model), np.empty(codes.shape[1])
+    net, answers = _workspace(model).net, np.empty(codes.shape[1])
     for batch, rows, places in _distinct(codes, net.sizes):
-        answers[batch] = _solve(model, net, rows, np.ones(len(codes), bool)).totals[places]
+        answers[batch] = _solve(model, rows, np.ones(len(codes), bool)).totals[places]
     return answers
 
 
@@ -59,7 +73,7 @@ class Expectation:
 
         def count(batch: tuple[Codes, Floats]) -> tuple[Floats, float]:
             rows, weights = batch
-            solved = _solve(model, self._net, rows, np.ones(len(tables), bool), weights=weights)
+            solved = _solve(model, rows, np.ones(len(tables), bool), weights=weights)
             return solved.counts, float((solved.totals * weights).sum())
 
         counts, total = np.zeros(self._net.offsets[-1]), 0.0
@@ -99,24 +113,52 @@ def _families(model: Model) -> Families:
     return Families(*(np.array(values, np.int64) for values in (sizes, order, starts, members, strides, offsets)))
 
 
+class _Workspace(NamedTuple):
+    model: ref[Model]
+    net: Families
+    has_zeros: Bools
+    gaps: Codes
+    """One row in which nothing is known."""
+    memory: Memory
+
+
+def _workspace(model: Model) -> _Workspace:
+    """The kernel's arguments for a model. Each thread keeps its last, since fresh memory costs more than a row."""
+    last: _Workspace | None = getattr(_thread, "workspace", None)
+    if last and last.model() is model:
+        return last
+    net = _families(model)
+    cells = np.concatenate([table.ravel() for table in model.tables])
+    room = len(cells) + PROGRAM_CELLS
+    if last and len(last.memory.logs) == room:
+        memory = last.memory
+    else:
+        memory = Memory(np.empty(room), np.empty(room), np.empty(PROGRAM_CELLS, np.int64), np.empty(PROGRAM_CELLS))
+    _thread.workspace = None  # An interruption from here on must not leave another model's logs under the old name.
+    with np.errstate(divide="ignore"):
+        np.log(cells, out=memory.logs[: len(cells)])
+    has_zeros = np.logical_or.reduceat(cells == 0, net.offsets[:-1])
+    gaps = np.where(net.sizes > 1, net.sizes, 0).astype(np.uint16)[None]
+    _thread.workspace = space = _Workspace(ref(model), net, has_zeros, gaps, memory)
+    return space
+
+
 class _Solved(NamedTuple):
     totals: Floats
     posteriors: Floats
     counts: Floats
 
 
-def _solve(
-    model: Model, net: Families, rows: Codes, wanted: Bools, target: int = -1, weights: Floats = _UNWEIGHTED
-) -> _Solved:
+def _solve(model: Model, rows: Codes, wanted: Bools, target: int = -1, weights: Floats = _UNWEIGHTED) -> _Solved:
     """What `eliminate` computes, also for the rows that are too wide for it."""
-    with np.errstate(divide="ignore"):
-        logs = np.log(np.concatenate([table.ravel() for table in model.tables]))
-    counts = np.zeros(len(logs))
+    _, net, _, _, memory = _workspace(model)
+    counts = memory.masses[: net.offsets[-1] if len(weights) else 0]
+    counts[:] = 0
     totals, posteriors = np.empty(len(rows)), np.zeros((len(rows), net.sizes[target] if target >= 0 else 0))
     done = 0
     while done < len(rows):
         checkpoint()
-        done = eliminate(net, rows, done, int(target), wanted, weights, logs, counts, totals, posteriors)
+        done = eliminate(net, rows, done, int(target), wanted, weights, memory, totals, posteriors)
 
     for r in np.flatnonzero(np.isnan(totals)):
         known = np.flatnonzero(rows[r] < net.sizes)
@@ -131,4 +173,4 @@ def _solve(
         joints, totals[r] = beliefs(plan, factors)
         for v, joint in zip(families, joints, strict=True):
             counts[net.offsets[v] : net.offsets[v + 1]] += weights[r] * question.tabled(v, joint).ravel()
-    return _Solved(totals, posteriors, counts)
+    return _Solved(totals, posteriors, counts.copy())

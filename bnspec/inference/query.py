@@ -1,4 +1,4 @@
-"""Exact answers to one question at a time. Nothing here is compiled."""
+"""Exact answers to one question at a time. Nothing is compiled unless the caller asks."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,9 +17,24 @@ MAX_TARGETS = 32
 
 
 def posterior(
-    model: Model, targets: Sequence[int], evidence: Evidence = NOTHING, do: Mapping[int, int] = NOTHING
+    model: Model,
+    targets: Sequence[int],
+    evidence: Evidence = NOTHING,
+    do: Mapping[int, int] = NOTHING,
+    *,
+    compiled: bool = False,
 ) -> Floats:
-    """P(targets | evidence, do), with an axis for each target."""
+    """P(targets | evidence, do), with an axis for each target.
+
+    `compiled` is for a caller who may ask many times. It loads a kernel, which answers the plainest questions faster.
+    """
+    if compiled and len(targets) == 1 and not do and targets[0] not in evidence:
+        from bnspec.inference.predict import predict_one
+
+        known = {v: state for v, seen in evidence.items() for state in (seen if isinstance(seen, tuple) else (seen,))}
+        plain = all(len(seen) == 1 for seen in evidence.values() if isinstance(seen, tuple))
+        if plain and (found := predict_one(model, targets[0], known)) is not None:
+            return found
     return posteriors(model, [()], targets, evidence, do)[0]
 
 

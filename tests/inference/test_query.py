@@ -57,6 +57,21 @@ def test_answers_equal_enumeration(forced, seed):
     assert joint[tuple(states.get(v, slice(None)) for v in range(joint.ndim))].sum() == pytest.approx(joint.max())
 
 
+@quick
+@given(seeds)
+def test_compiled_answers_equal_enumeration(seed):
+    rng = np.random.default_rng(seed)
+    model = awkward_model(rng)
+    (evidence, _), target = random_question(rng, model), int(rng.integers(len(model.variables)))
+    masses = onto(brute_weights(model, evidence, {}), [target])
+    if masses.any():
+        answer = posterior(model, [target], evidence, compiled=True)
+        np.testing.assert_allclose(answer, masses / masses.sum(), atol=1e-12)
+    else:
+        with pytest.raises(BnspecError, match="impossible-evidence"):
+            posterior(model, [target], evidence, compiled=True)
+
+
 def test_impossible_evidence_is_named_though_the_target_does_not_need_it():
     coin, either = [[0.5, 0.5]], [[1, 0], [0, 1], [0, 1], [0, 1]]
     model = model_of([(), (), (0, 1), (), ()], [coin, coin, either, coin, coin])
