@@ -106,7 +106,7 @@ def many_state_network(concentration, seed, size=20):
 def many_states(seed):
     models = ["barley", "mildew", many_state_network(1, seed), many_state_network(10, seed)]
     contest("Many states, few rows", [sample_case(model, 1000, seed) for model in models], seed)
-    # On these MIIC and h2pc take minutes.
+    # The two slowest peers are left out, to keep the run short.
     peers = [name for name in PEERS if name not in ("pyAgrum MIIC", "bnlearn h2pc")]
     contest("Many states, more rows", [sample_case(model, 10_000, seed) for model in models], seed, peers)
 
