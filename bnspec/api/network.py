@@ -35,7 +35,6 @@ class Network:
     def __init__(self, model: Model, fit: Fit | None = None, sources: Iterable[Path] = ()) -> None:
         """`sources` are the spec and the files that it was built from."""
         self._model, self._fit, self._sources = model, fit, [source.resolve() for source in sources]
-        self._levels: dict[int, pd.Index[str]] = {}
 
     @property
     def name(self) -> str:
@@ -91,6 +90,7 @@ class Network:
             samples=None if samples is None else arguments.whole("samples", samples, 1, queries.MAX_SAMPLES),
             interval=interval,
             seed=arguments.whole("seed", seed),
+            compiled=True,
         )
         if len(found) == 1:
             return pd.Series(found["probability"].ravel(), self._index(targets), name="probability", copy=False)
@@ -178,10 +178,16 @@ class Network:
     def _index(self, variables: Sequence[int]) -> pd.Index[Any]:
         if len(variables) > 1:
             return pd.MultiIndex.from_product([self._index([v]) for v in variables])
-        # Making an index costs more than a small query. A view lets the caller rename it.
-        if (v := variables[0]) not in self._levels:
-            self._levels[v] = pd.Index(self._model.variables[v].states, name=self._model.variables[v].name)
-        return self._levels[v].view()
+        variable = self._model.variables[variables[0]]
+        index = _levels(variable.states).view()
+        index.name = variable.name
+        return index
+
+
+@lru_cache(4096)
+def _levels(states: tuple[str, ...]) -> pd.Index[str]:
+    """Making an index costs more than a small query."""
+    return pd.Index(states)
 
 
 @lru_cache(4096)

@@ -49,11 +49,15 @@ def answer(
     samples: int | None = None,
     interval: bool = False,
     seed: int = 0,
+    compiled: bool = False,
 ) -> dict[str, Floats]:
-    """`probability`, with `error` when sampled, or `lower` and `upper`. Each has an axis for each listed variable."""
+    """`probability`, with `error` when sampled, or `lower` and `upper`. Each has an axis for each listed variable.
+
+    `compiled` is for a caller who will ask many times, and so gains by loading a kernel.
+    """
     if samples is not None and interval:
         raise error("bad-argument", "an interval needs exact answers", hint="ask for samples or an interval, not both")
-    found = _sampled(model, query, samples, seed) if samples is not None else {"probability": _exact(model, query)}
+    found = _sampled(model, query, samples, seed) if samples else {"probability": _exact(model, query, compiled)}
     if query.do:
         refuse_open(model, effect_hangs_on(model, dict(query.do), lambda other: _exact(other, query)))
     if interval:
@@ -71,7 +75,7 @@ def outcomes(model: Model, query: Probability, figures: Mapping[str, Floats]) ->
     return [(dict(zip(names, states, strict=True)), dict(zip(figures, row, strict=True))) for states, *row in rows]
 
 
-def _exact(model: Model, query: Probability) -> Floats:
+def _exact(model: Model, query: Probability, compiled: bool = False) -> Floats:
     """By the chain rule, so that an event on many variables needs no table over all of them."""
     evidence, do, chance = dict(query.given), dict(query.do), 1.0
     for v, states in query.events:
@@ -80,7 +84,7 @@ def _exact(model: Model, query: Probability) -> Floats:
             evidence[v] = tuple(state for state in states if state in evidence.get(v, states))
     if not (query.listed and chance):
         return np.full([model.variables[v].size for v in query.listed], chance)
-    return chance * posterior(model, query.listed, evidence, do)
+    return chance * posterior(model, query.listed, evidence, do, compiled=compiled)
 
 
 def _summed(joint: Floats, query: Probability) -> Floats:
