@@ -71,6 +71,6 @@ def test_ranges_can_refute_the_guess_at_unseen_rows():
     """The rows with cases are all extreme, but the expert says that most of the others are not."""
     family, counts = Family(2, 2, 2, 2, 2, 2), np.zeros((32, 2))
     counts[[0, 5, 10, 20]] = [20, 0]
-    moderate = [family.between((row, 1), 0.3, 0.7) for row in range(21, 31)]
+    moderate = [family.between((row, 1), 0.3, 0.7) for row in range(2, 32) if not counts[row].any()]
     assert family.fit(counts).tables[0][1, 1] < 0.25
-    assert family.fit(counts, moderate).tables[0][1, 1] > 0.35
+    assert family.fit(counts, moderate).tables[0][1, 1] == pytest.approx(0.5, abs=0.07)
