@@ -11,9 +11,9 @@ from bnspec.structure.problem import Problem, links
 from bnspec.structure.scorer import family_rows
 from bnspec.structure.scores import IMPOSSIBLE
 
-_FIRST = 6
-_NEW = 3
-_MOST_SIBLINGS = 8
+_FIRST = 6  # candidates of each variable, from pairs
+_NEW = 3  # more in each widening
+_MOST_SIBLINGS = 8  # The children of a hub are not all candidates of each other.
 
 
 class Candidates:

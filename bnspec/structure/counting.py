@@ -84,7 +84,7 @@ def tally_for(rows: Rows) -> Tally:
         np.empty((2, len(rows.weights)), np.uint32),
         np.zeros(cells, np.int64),
         np.empty(len(rows.weights) + 1, np.int64),
-        np.zeros(1, np.int64),
+        np.zeros(17, np.int64)[8:9],  # on a cache line of its own, or threads slow each other down
     )
 
 

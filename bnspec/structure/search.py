@@ -21,7 +21,7 @@ from bnspec.structure.problem import Problem
 from bnspec.structure.scorer import WORK_A_CALL, family_rows
 
 _ROOM = 26  # Past this many more parents of two states or more, a table is too large.
-_DESCENTS = 5
+_DESCENTS = 5  # epochs at most before shaking starts
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,6 @@ def search(problem: Problem, start: Graph, effort: str, seed: int, workers: Work
             found = (workers if size > 12 else SERIAL).threads(partial(_run, problem, space, best, rounds), seeds)
             before, best = sum(best.scores), _cross(*found)
             idle = 0 if sum(best.scores) > before else idle + 1
-
             progress(1)
             if idle == plan.patience:
                 progress(plan.epochs - epoch - 1)
