@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, cast
 
 from bnspec.compiler import claims
 from bnspec.compiler.events import Resolver
-from bnspec.core.diagnostics import error
+from bnspec.core.diagnostics import error, warning
 from bnspec.core.names import Names
 from bnspec.spec import syntax
 from bnspec.spec.syntax import Abs, Comparison, Sum
@@ -21,7 +21,20 @@ def lower_checks(context: Context) -> tuple[claims.Check, ...]:
     for item, statement in context.parsed(context.spec.checks, "statement"):
         with context.trying():
             checks.append(claims.Check(item.origin, _claim(Resolver(context.names, item.statement), statement)))
+            _warn_of_percent(context, checks[-1])
     return tuple(checks)
+
+
+def _warn_of_percent(context: Context, check: claims.Check) -> None:
+    """`missing(A) <= 5` can never fail."""
+    sides = check.claim.sides if isinstance(check.claim, Comparison) else ()
+    terms = [pair for side in sides for pair in side.terms]
+    if len(terms) == 1 and terms[0][0] == 1 and (level := max(side.constant for side in sides)) > 1:
+        term = terms[0][1]
+        is_metric = isinstance(term, claims.Metric) and term.name != "log_loss"
+        if is_metric or isinstance(term, claims.Probability | claims.Missing):
+            message = f"this compares a share, which is at most 1, with {level:g}"
+            context.report(warning("bad-check", message, check.origin.span, hint=f"did you mean {level:g}%?"))
 
 
 def lower_query(names: Names, query: str) -> claims.Probability:

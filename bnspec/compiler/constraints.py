@@ -83,6 +83,18 @@ def _comparison(resolver: Resolver, statement: syntax.Arithmetic, lowered: Lower
                 raise error("bad-constraint", "this compares two numbers", lowered.origin.span, hint="add a `P(...)`")
             relation = Relation(terms, -gap.constant, operator == "=" and not statement.tolerance)
             lowered.relations.append((relation, operator in "<>"))
+            if len(terms) == 1 and terms[0].factor and not statement.tolerance and not _has_abs(statement):
+                _check_level(relation.bound / terms[0].factor, lowered)
+
+
+def _has_abs(statement: syntax.Arithmetic) -> bool:
+    return any(isinstance(term, Abs) for side in statement.sides for _, term in side.terms)
+
+
+def _check_level(level: float, lowered: Lowered) -> None:
+    if not -1e-12 <= level <= 1 + 1e-12:
+        hint = f"did you mean {level:g}%?" if 1 < level <= 100 else "a probability lies between 0 and 1"
+        raise error("bad-constraint", f"this compares a probability with {level:g}", lowered.origin.span, hint=hint)
 
 
 def _not_convex(lowered: Lowered) -> BnspecError:

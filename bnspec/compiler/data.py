@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 from bnspec.compiler.context import Context, Scope
 from bnspec.compiler.plan import Sample
 from bnspec.compiler.variables import declare, file_markers
-from bnspec.core.diagnostics import Span, did_you_mean, error
-from bnspec.core.variable import Variable
+from bnspec.core.diagnostics import Span, did_you_mean, error, warning
+from bnspec.core.variable import Variable, number
 from bnspec.spec.models import DataSpec
 
 if TYPE_CHECKING:
@@ -82,13 +82,22 @@ def _read(
     )
 
     context.report(*cases.warnings)
+    for v, variable in enumerate(declared):
+        if not variable.hidden and cases.missing(v) == cases.count:
+            message = f"no case has a value of `{variable.name}`"
+            hint = "check its column and `missing`, or mark it `hidden`; formulas need saving by a spreadsheet"
+            context.report(warning("empty-column", message, spans[variable.name], hint=hint))
     if data.test is None:
         return Sample(source, cases, None)
     span = context.document.span("data", "test")
     if (data.test.path is None) == (data.test.fraction is None):
         raise error("wrong-value", "`test` takes a file or a `fraction`", span, hint="write `test: {fraction: 0.33}`")
+    if "folds" in context.spec.model_fields_set:
+        context.report(warning("unused", "`data.test` takes the place of folds", context.document.span("folds")))
     if data.test.path is None:
         return Sample(source, cases, data.test.fraction)
+    if number(data.test.path.removesuffix("%")) is not None:
+        raise error("wrong-value", "`test` names a file", span, hint=f"write `test: {{fraction: {data.test.path}}}`")
     paths = _spec_files(context, data.test.path)
     if shared := {path.resolve() for path in paths} & {path.resolve() for path in source.paths}:
         message = f"`{min(shared).name}` is both training and test data"

@@ -122,7 +122,7 @@ class Structure:
             families[child].append(origin.span)
         for child, spans in families.items():
             if self.max_parents is not None and len(spans) > self.max_parents:
-                message = f"`{self.context.name(child)}` has {len(spans)} parents, more than `max_parents` allows"
+                message = f"`{self.context.name(child)}` has more parents than `max_parents` allows"
                 limit = self.context.document.span("structure", "max_parents")
                 hint = "raise the limit, or remove an edge"
                 failures.append(error("structure-clash", message, *dict.fromkeys(spans[:12]), limit, hint=hint))

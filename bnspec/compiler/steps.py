@@ -151,6 +151,9 @@ def _warn_unused(context: Context, steps: list[Step], merged: set[str], drafts: 
         if spec.edges.confidence:
             unused.append(("this `confidence`", span("edges", "confidence"), "learn"))
         unused += [("this edge's `confidence`", i.statement.span(), "learn") for i in spec.edges.edges if i.confidence]
+    if not steps and "expert" in drafts:
+        denials = [belief for belief in drafts["expert"].beliefs.values() if not belief.exists]
+        unused += [("this `no edge`", belief.origin.span, "learn") for belief in denials]
     if not steps and spec.structure:
         keys = [key for key in ("forbidden", "tiers", "max_parents") if key in spec.structure.model_fields_set]
         unused += [(f"`{key}`", span("structure", key), "learn") for key in keys]

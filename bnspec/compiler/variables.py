@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import itertools
+from bisect import bisect_right
 
 from bnspec.compiler.context import Context
 from bnspec.core.diagnostics import error
 from bnspec.core.model import MAX_STATES
 from bnspec.core.scales import runs_downwards
-from bnspec.core.variable import DEFAULT_MISSING, Variable, fold
+from bnspec.core.variable import DEFAULT_MISSING, Variable, fold, number
 from bnspec.spec.models import VariableSpec
 from bnspec.spec.text import Text
 
@@ -53,8 +54,23 @@ def _check_keys(name: Text, spec: VariableSpec, has_data: bool) -> None:
         problem, hint = f"has more than {MAX_STATES:,} states", "merge some of them"
     elif spec.states and (count := len(spec.cuts) + 1 if spec.cuts else spec.bins) and count != len(spec.states):
         problem, hint = f"is cut into {count} parts but has {len(spec.states)} states", "name each part, lowest first"
+    elif spec.states and (spec.cuts or spec.bins) and not spec.ordered and runs_downwards(list(spec.states)):
+        problem, hint = "names its bins from high to low", "list them lowest first, or add `ordered: true` if they are"
+    elif stray := _stray_number(spec):
+        problem = f"has the state `{stray}`, which would also be a value in another of its bins"
+        hint = "name the bins with words or ranges, such as `low` or `0-3`"
     if problem:
         raise error("bad-variable", f"`{name}` {problem}", name.span(), hint=hint)
+
+
+def _stray_number(spec: VariableSpec) -> str | None:
+    """A state of a numeric column may be a number only if that number falls in it."""
+    for code, state in enumerate(spec.states or () if spec.cuts or spec.bins else ()):
+        for text in (state, *(spec.states[state] if isinstance(spec.states, dict) else ())):
+            value = number(text)
+            if value is not None and (not spec.cuts or bisect_right(spec.cuts, float(value)) != code):
+                return text
+    return None
 
 
 def _variable(name: Text, spec: VariableSpec, markers: tuple[str, ...]) -> Variable:

@@ -22,7 +22,10 @@ class Names:
         """A state by its name, by a spelling, or by a number that falls between its cuts."""
         variable = self.variables[v]
         code = variable.states.index(text) if text in variable.states else variable.code(text)
-        if code is None or code == variable.size:
+        if code == variable.size:
+            message, spans = f"`{text}` marks a missing value of `{variable.name}`", [span] if span else []
+            raise error("unknown-state", message, *spans, hint="leave out what is not known")
+        if code is None:
             raise _unknown("unknown-state", f"`{variable.name}` has no state `{text}`", text, variable.states, span)
         return code
 

@@ -19,6 +19,7 @@ from bnspec.core.workers import SERIAL, Workers
 from bnspec.pipeline.records import StepRecord
 
 LEARNED_CONFIDENCE = 0.9
+_HINT = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +86,7 @@ def find_graphs(plan: Plan, data: Data | None, workers: Workers, *, explain: boo
         task = _Task(step, plan.variables, tuple(opinions[name] for name in step.inputs))
         whole = whole and _completed(task, whole, plan.seed, workers)
         graph, decided = _STEPS[step.kind](task, whole, plan.seed, workers)
-        graph, open_edges = _oriented(task, graph)
+        graph, open_edges = _oriented(plan, task, graph)
         beliefs, support = _explain(task, graph, data, whole, plan.seed, workers) if explain else ((), ())
         record = StepRecord(
             step=step.kind,
@@ -110,10 +111,13 @@ def _completed(task: _Task, data: Data, seed: int, workers: Workers) -> Data:
     return completed(data, task.step.rules, task.step.beliefs, seed, workers)
 
 
-def _oriented(task: _Task, graph: Graph) -> tuple[Graph, frozenset[Edge]]:
+def _oriented(plan: Plan, task: _Task, graph: Graph) -> tuple[Graph, frozenset[Edge]]:
     from bnspec.structure.orient import orient
 
-    nearest, open_edges = orient(graph, task.step.rules, task.beliefs)
+    # `A increases C if linked` says which way the link runs, where nothing stronger does.
+    constraints = plan.knowledge.constraints
+    hints = [Belief((c.if_linked, c.child), True, _HINT, c.origin) for c in constraints if c.if_linked is not None]
+    nearest, open_edges = orient(graph, task.step.rules, (*task.beliefs, *hints))
     if task.step.kind != "merge" or task.step.options["refine"]:
         return nearest, open_edges
     # The published merge keeps its inputs' families as they are. An edge that could as well follow the expert is open.

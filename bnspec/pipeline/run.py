@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from bnspec.compiler.plan import Plan
-from bnspec.core.diagnostics import Diagnostic
+from bnspec.core.diagnostics import Diagnostic, warning
+from bnspec.core.model import Model
 from bnspec.core.shards import Shards
 from bnspec.core.workers import Workers
 from bnspec.pipeline.build import Build, build
@@ -28,7 +30,23 @@ class Outcome:
 
     @property
     def warnings(self) -> tuple[Diagnostic, ...]:
-        return (*self.plan.warnings, *self.build.fit.warnings)
+        return (*self.plan.warnings, *_surprises(self.plan, self.build.model), *self.build.fit.warnings)
+
+
+def _surprises(plan: Plan, model: Model) -> Iterator[Diagnostic]:
+    """Statements that hold to the letter in a learned graph, and perhaps not as they were meant."""
+    graph, names = model.graph, [variable.name for variable in model.variables]
+    for constraint in plan.knowledge.constraints if plan.steps else ():
+        if constraint.if_linked not in (None, *graph[constraint.child]):
+            yield warning("unused", "the graph lacks this edge, so this has no effect", constraint.origin.span)
+    beliefs = plan.opinions["expert"].beliefs if plan.steps and "expert" in plan.opinions else ()
+    stated = {belief.edge for belief in beliefs}
+    for belief in beliefs:
+        parent, child = belief.edge
+        if not belief.exists and child in graph[parent] and (child, parent) not in stated:
+            edge = f"{names[child]} -> {names[parent]}"
+            hint = f"add `no edge {edge}` if you mean that they are not linked at all"
+            yield warning("linked-in-reverse", f"the model has `{edge}` instead", belief.origin.span, hint=hint)
 
 
 def build_plan(plan: Plan, workers: Workers, *, explain: bool = True) -> Build:

@@ -34,7 +34,7 @@ def summary(run: RunFile, written: Sequence[Path]) -> str:
             _listed("edges:", [f"{', '.join(t.parents)} -> {t.variable}" for t in run.fit.tables if t.parents])
         )
     if overruled := list(_overruled(run)):
-        parts.append(_listed("beliefs that the data overruled:", overruled))
+        parts.append(_listed("beliefs that were overruled:", overruled))
     if rejected := [_rejection(verdict) for verdict in run.fit.constraints if verdict.rejected]:
         parts.append(_listed("constraints that the data reject, and that hold all the same:", rejected))
     if run.open_edges:
@@ -64,6 +64,9 @@ def _step(step: StepRecord) -> str:
         )
         how = "families: " + ", ".join(f"{count} {source}" for source, count in sources.most_common())
         how = f"by the confidences of {', '.join(step.merge.inputs)}" if step.merge.node_score == "confidence" else how
+    if step.bootstrap:
+        steady = {frozenset((edge.parent, edge.child)) for edge in step.bootstrap if edge.linked >= 0.8}
+        how += f"; {sum(frozenset(edge) in steady for edge in step.edges)} found in 80% of resamples"
     return f"{counted(len(step.edges), 'edge')}; {how}"
 
 
@@ -86,7 +89,8 @@ def _rejection(verdict: Verdict) -> str:
 def _overruled(run: RunFile) -> Iterator[str]:
     for belief in run.steps[-1].beliefs if run.steps else ():
         if belief.verdict != "kept":
-            weight = "" if belief.evidence is None else f" (log Bayes factor {belief.evidence:+.1f})"
+            cause = "by a rule" if belief.evidence is None else f"log Bayes factor {belief.evidence:+.1f}"
+            weight = f" ({cause}; {belief.where})"
             yield f"{'' if belief.exists else 'no edge '}{belief.parent} -> {belief.child}: {belief.verdict}{weight}"
 
 

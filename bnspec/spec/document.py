@@ -157,6 +157,8 @@ def _diagnose(document: Document, fault: ErrorDetails, place: list[tuple[Any, An
     if kind == "extra_forbidden":
         key, keys = str(fault["loc"][-1]), _keys_at(fault["loc"][:-1])
         hint = f"the keys here are {listing(keys, 20)}"
+        if "p" in keys and not did_you_mean(key, keys):
+            hint = "a distribution goes under `p`, as in `p: {no: 0.8, yes: 0.2}`"
         return error("unknown-key", f"unknown key `{key}`", span.saying(did_you_mean(key, keys)), hint=hint)
     if kind == "missing" and isinstance(fault["loc"][-1], str):
         return error("missing-key", f"`{fault['loc'][-1]}` is missing", span, hint="add it here")
@@ -166,6 +168,8 @@ def _diagnose(document: Document, fault: ErrorDetails, place: list[tuple[Any, An
         near = did_you_mean(value, message.split("`")[1::2]) if kind == "literal_error" else ""
         span = value.span().saying(near)
     hint = _HINTS.get(kind, "`bnspec schema` lists what each key takes")
+    if isinstance(value, list) and path[:1] == ["tables"]:
+        hint = "give each number with its state's name, as in `{no: 0.8, yes: 0.2}`"
     if isinstance(value, dict) and "text" in message:
         hint = "put text that holds `: ` in quotes"
     return error("wrong-value", _EXPECTED.get(kind, message), span, hint=hint)

@@ -198,6 +198,8 @@ def _syntax_error(text: Text, start: Start, failure: UnexpectedInput) -> BnspecE
     hint = _EXAMPLES[start]
     if re.search(r"[0-9],[0-9]", text[max(0, place - 1) : place + 2]):
         hint = "write numbers with a decimal point"
+    elif start == "statement" and "," in text and "(" not in text:
+        hint = "name one variable on each side, and write a line for each pair"
     elif not ended and ("NAME" in allowed or text[place] not in "(),|<>="):
         hint += "; a name with punctuation goes in backticks, as in Income=`>50K`"
     message = "this statement ends too soon" if ended else "cannot read this statement"

@@ -46,6 +46,8 @@ def quote_slip(file: File, row: int, column: int, in_brackets: bool) -> BnspecEr
 
 def syntax_error(file: File, failure: yaml.MarkedYAMLError, in_brackets: bool) -> BnspecError:
     marks = [mark for mark in (failure.problem_mark, failure.context_mark) if mark]
+    if file.lines[min(marks[0].line, len(file.lines) - 1)].startswith("```"):
+        return error("yaml-syntax", "this is a Markdown fence", file.span(marks[0].line, 0, 3), hint="remove it")
     for mark in marks:
         line = file.lines[min(mark.line, len(file.lines) - 1)]
         if line[mark.column : mark.column + 1] in tuple("`*&%@>|!"):
@@ -59,6 +61,11 @@ def syntax_error(file: File, failure: yaml.MarkedYAMLError, in_brackets: bool) -
         hint = _quoted(span.text, start, _ITEM_IN_BRACKETS.match(span.text, start).end())  # type: ignore[union-attr]
     elif "mapping values" in str(failure.problem) and ": " in span.text[: span.column - 1]:
         hint = _quoted(span.text, _LEAD.match(span.text).end(), len(span.text))  # type: ignore[union-attr]
+    elif "mapping values" in str(failure.problem) and span.line > 1 and "- " in (above := file.lines[span.line - 2]):
+        key = "edge" if "->" in above else "constraint"
+        hint = f"a statement with more keys needs its own, as in: {above.replace('- ', f'- {key}: ', 1).strip()}"
+    elif not span.text.strip():
+        spans = [file.span(marks[-1].line, marks[-1].column)]
     if in_brackets and marks[-1].line != marks[0].line:
         spans.append(file.span(marks[-1].line, marks[-1].column).saying("opened here"))
     return error("yaml-syntax", f"this is not valid YAML: {failure.problem}", *spans, hint=hint)

@@ -28,6 +28,11 @@ def marked(span):
         ("  D: {cuts: [2, 1]}", "bad-variable", "D"),
         ("  D: {cuts: [1, 2], states: [a, b]}\nedges: [D -> A]", "bad-variable", "D"),
         ("  D: {stats: [a, b]}\nedges: [D -> A]", "unknown-key", "stats"),
+        ("  D: {cuts: [4, 8], states: [1, 2, 3]}", "bad-variable", "D"),
+        ("  D: {cuts: [4, 8], states: [high, normal, low]}", "bad-variable", "D"),
+        ("constraints: [P(C=yes) <= 30]", "bad-constraint", "P(C=yes) <= 30"),
+        ("data: {path: rows.csv, test: 0.3}", "wrong-value", "test"),
+        ("edges:\n  - A -> B\n    confidence: 0.5", "yaml-syntax", ":"),
         ("  D:", "bad-variable", "D"),
         ("data: row.csv", "cannot-read", "row.csv"),
         ("edges: [A -> D]", "unknown-variable", "D"),
@@ -163,3 +168,10 @@ def test_a_huge_table_is_refused_before_it_is_made(errors):
     )
     assert found.code == "table-too-large"
     assert "`C`" in found.message
+
+
+def test_a_contingency_table_is_not_taken_for_its_few_rows(errors, compiled, tmp_path):
+    (tmp_path / "counts.csv").write_text("A,B,C,n\nno,low,no,200\nyes,low,no,60\nyes,mid,yes,40\n")
+    assert errors("data: counts.csv")[0].code == "bad-weight"
+    assert compiled("data: {path: counts.csv, weight: n}").sample.cases.count == 300
+    assert compiled("data: {path: counts.csv, ignore: n}").sample.cases.count == 3

@@ -169,3 +169,16 @@ def test_a_dict_is_a_spec():
         [("0", "1"), ("False", "True")],
         ((), (0,)),
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("checks: [missing(A) <= 5]", "bad-check"),
+        ("edges: [no edge A -> B]", "unused"),
+        ("data: {path: rows.csv, test: {fraction: 0.4}}\nfolds: 3", "unused"),
+        ("  D: {states: [a, b], column: A, missing: [no, yes]}\ndata: rows.csv", "empty-column"),
+    ],
+)
+def test_a_likely_slip_gets_a_warning(compiled, text, code):
+    assert [warning.code for warning in compiled(text).warnings] == [code]

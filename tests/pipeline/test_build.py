@@ -102,3 +102,15 @@ def test_the_three_methods_run_on_sachs(pipeline):
     assert {frozenset(edge) for edge in network.edges} >= {frozenset(("raf", "mek")), frozenset(("erk", "akt"))}
     observed = pd.read_csv(folder / "data.tsv", sep="\t")["pkc"].value_counts(normalize=True).sort_index()
     np.testing.assert_allclose(network.query("pkc"), observed, atol=0.05)
+
+
+@pytest.mark.parametrize(("cause", "effect"), ["AB", "BA"])
+def test_if_linked_applies_whichever_variable_is_declared_first(cause, effect):
+    network = bnspec.run(spec(constraints=[f"{cause} decreases {effect} if linked"]), data=COPIES).network
+    assert network.edges == [(cause, effect)]
+    assert network.table(effect)["yes"].is_monotonic_decreasing
+
+
+def test_a_denied_edge_that_comes_back_reversed_is_pointed_out():
+    result = bnspec.run(spec(edges=["no edge A -> B"], pipeline="learn"), data=COPIES)
+    assert (result.network.edges, [w.code for w in result.warnings]) == ([("B", "A")], ["linked-in-reverse"])

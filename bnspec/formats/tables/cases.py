@@ -15,7 +15,7 @@ import numpy as np
 from bnspec.core.arrays import Ints
 from bnspec.core.cases import Cases
 from bnspec.core.diagnostics import BnspecError, Span, error, listing
-from bnspec.core.variable import DEFAULT_MISSING, Variable
+from bnspec.core.variable import DEFAULT_MISSING, Variable, fold
 from bnspec.core.workers import checkpoint, cores
 from bnspec.formats.tables.cells import MOST_FAULTS, Cells, Faults, counts, shown
 from bnspec.formats.tables.gathering import Binned, Declared, Discovered, Gatherer
@@ -29,6 +29,7 @@ __all__ = ["Rows", "locate", "read_cases", "read_rows"]
 
 Outcome = TypeVar("Outcome")
 MOST_CASES = 10**15
+WEIGHT_NAMES = {"n", "count", "counts", "freq", "frequency", "cases"}
 _MOST_THREADS = 8
 
 
@@ -73,7 +74,18 @@ def read_cases(
             reader.add(outcome)
         found = reader.finish(found)
     reader.faults.check()
-    return reader.cases(found)
+    cases = reader.cases(found)
+    if not source.weight and not discover and not bins and len(cases.weights) == cases.count > 2:
+        _refuse_counts(reader.others(first), first)
+    return cases
+
+
+def _refuse_counts(unused: Sequence[str], table: Table) -> None:
+    """For rows that are all different, as those of a contingency table are."""
+    for name in unused:
+        if fold(name) in WEIGHT_NAMES:
+            hint = f"add `weight: {name}` to `data` if it does, or `ignore: [{name}]` if not"
+            raise error("bad-weight", f"does the column `{name}` count each row's cases?", table.span, hint=hint)
 
 
 @dataclass

@@ -11,14 +11,12 @@ from pathlib import Path
 from bnspec.core.diagnostics import BnspecError, error
 from bnspec.core.quoting import quote, scalar
 from bnspec.core.variable import DEFAULT_MISSING, Variable, fold
-from bnspec.formats.tables.cases import read_cases
+from bnspec.formats.tables.cases import WEIGHT_NAMES, read_cases
 from bnspec.formats.tables.cells import MOST_WEIGHT, shown
 from bnspec.formats.tables.profile import Profile, profile
 from bnspec.formats.tables.proposal import Proposal, propose
 from bnspec.formats.tables.source import Source
 from bnspec.formats.tables.states import number_name
-
-_WEIGHT_NAMES = {"n", "count", "counts", "freq", "frequency", "cases"}
 
 
 def draft(data_path: Path, spec_path: Path) -> str:
@@ -77,7 +75,7 @@ def _weight(source: Source, rows: int, columns: Sequence[Profile], proposals: Se
     """The column of counts, if the file is a contingency table."""
     for column in columns:
         values, others = column.values, [proposal for proposal in proposals if proposal.name != column.name]
-        if fold(column.name) not in _WEIGHT_NAMES or column.counts.sum() < rows or not others:
+        if fold(column.name) not in WEIGHT_NAMES or column.counts.sum() < rows or not others:
             continue
         if (
             values[0] >= 0
@@ -86,7 +84,7 @@ def _weight(source: Source, rows: int, columns: Sequence[Profile], proposals: Se
             and all(p.states for p in others)
         ):
             variables = [Variable(p.name, tuple(p.states), missing=(*DEFAULT_MISSING, *p.missing)) for p in others]
-            if len(read_cases(source, variables).weights) == rows:
+            if len(read_cases(source, variables, ignore=[column.name]).weights) == rows:
                 return column.name
     return None
 

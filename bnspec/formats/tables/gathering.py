@@ -195,6 +195,9 @@ class Discovered:
         if not states:
             yield warning("empty-column", f"column `{name}` is empty, so it is no variable", *self.spans)
         words = [state for state in states if number(state) is None]
+        if not words and len(states) > MOST_NUMBERS:
+            message = f"each of the {len(states)} numbers in column `{name}` is read as a state"
+            yield warning("too-many-values", message, *self.spans, hint="give it `cuts` or `bins`, or list its states")
         is_stray = len(words) == 1 and len(states) > 2 and plain_order(states) is None
         if odd := words if is_stray else [word for word in words if is_marker(word, words)]:
             yield warning(

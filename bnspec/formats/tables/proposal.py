@@ -102,7 +102,7 @@ def _without_sentinels(column: Profile, proposal: Proposal) -> tuple[Floats, Int
         and counts[0] > 1
         and values[1] > 4 * np.median(np.diff(values[1:12]))
     ):
-        proposal.suspect = "0", f"{counts[0]:,} zeros, and then nothing below {values[1]:.7g}"
+        proposal.suspect = "0", f"{counts[0]:,} zeros, and then nothing below {values[1]:.7g}; if so, write `bins: 3`"
     return values, counts
 
 

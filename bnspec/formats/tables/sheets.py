@@ -86,7 +86,9 @@ def choose_sheet(book: CalamineWorkbook, path: Path, source: Source, wanted: Col
             best = sheet
     if best is None:
         raise error("no-rows", f"`{path}` has no visible sheet", *source.spans)
-    rivals = [name for name, merit in merits.items() if merit == merits[best.name] and any(merit)]
+    most = merits[best.name]
+    # A sheet with most of the columns may be more of the same data, under a changed header.
+    rivals = [name for name, merit in merits.items() if (merit == most and any(merit)) or 2 * merit[0] > most[0] > 0]
     if len(rivals) > 1:
         message = f"`{path}` has several sheets that may hold the data: {listing(rivals)}"
         raise error("which-sheet", message, *source.spans, hint="name one under `data.sheet`")
