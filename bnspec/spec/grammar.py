@@ -23,7 +23,7 @@ MAX_BRACKETS = 32
 Start = Literal["edges", "statement", "probability", "conditions"]
 
 _SYMBOLS = {"≤": "<=", "≥": ">=", "≠": "!=", "==": "="}
-_SETTING = re.compile(r"(`(?:[^`]|``)++`|[^=]*?)\s*==?\s*(.*)", re.DOTALL)
+_SETTING = re.compile(r"(?:P\(|[|,] )([^=]+)=([^|,)]*[^|,) ])")
 _EXAMPLES = {
     "edges": "write edges as in `A -> B` or `A, B -> C`",
     "statement": "write it as in `P(C=c | A=a) <= 0.3` or `A increases C`",
@@ -31,7 +31,7 @@ _EXAMPLES = {
     "conditions": "write it as in `A=a, B=b`",
 }
 _WANTED = {
-    "a name": {"NAME", "OBJECT", "SETTING"},
+    "a name": {"NAME", "OBJECT"},
     "a number": {"NUMBER"},
     "`P(`": {"P"},
     "`->`": {"_ARROW"},
@@ -129,10 +129,13 @@ class _Build(Transformer[Token, Any]):
     def do(self, events: tuple[Event, ...], _: Token) -> Conditions:
         return Conditions(do=events)
 
-    def setting(self, token: Token) -> Event:
-        parts, start = _SETTING.match(token), token.start_pos or 0
-        assert parts
-        return Event(_word(parts[1], start), "=", (_word(parts[2], start + parts.start(2)),))
+    def cell(self, token: Token) -> syntax.Probability:
+        at = token.start_pos or 0
+        event, *given = (
+            Event(_word(found[1], at + found.start(1)), "=", (_word(found[2], at + found.start(2)),))
+            for found in _SETTING.finditer(token)
+        )
+        return syntax.Probability((event,), Conditions(tuple(given), (), token.endswith("...)")), at, at + len(token))
 
     def event(self, name: Token, operator: str = "", *state: Token) -> Event:
         return Event(self.word(name), _SYMBOLS.get(operator, str(operator)), self.names(*state))

@@ -182,3 +182,9 @@ def test_a_dict_is_a_spec():
 )
 def test_a_likely_slip_gets_a_warning(compiled, text, code):
     assert [warning.code for warning in compiled(text).warnings] == [code]
+
+
+@pytest.mark.parametrize("term", ["P(C=yes)", "P(C=yes | B=mid)", "P(C=yes | A=no, B=low, ...)"])
+def test_spaces_change_nothing(compiled, term):
+    spellings = term, term.replace(" ", ""), term.replace("=", " = ")
+    assert len({compiled(f"constraints:\n  - {s} <= 0.5").knowledge.constraints[0].relations for s in spellings}) == 1
