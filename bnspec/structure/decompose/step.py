@@ -24,7 +24,8 @@ from bnspec.structure.refine import named, refined
 from bnspec.structure.scorer import Scorer
 
 _JOINS = {"two_stage": by_score, "rules": by_rules}
-_LARGEST_LEAF = 64
+_LARGEST_LEAF = 100
+_LARGE_WHOLE = 128
 
 
 def decompose(
@@ -83,7 +84,7 @@ def decompose(
 
 def _refining_effort(effort: str, size: int) -> str:
     """The leaves have had the full effort. To repeat it on a large whole would undo the gain of working by parts."""
-    return {"thorough": "normal", "normal": "quick"}.get(effort, effort) if size > 2 * _LARGEST_LEAF else effort
+    return {"thorough": "normal", "normal": "quick"}.get(effort, effort) if size > _LARGE_WHOLE else effort
 
 
 def _known_links(rules: Rules, beliefs: Sequence[Belief]) -> Links:

@@ -19,11 +19,14 @@ from bnspec.core.model import MAX_TABLE_CELLS
 from bnspec.structure.gtest import GTest
 from bnspec.structure.merge_records import ReviewRecord
 
+# The log odds that restore an edge. Nearer even, it is as often false as true, and predicts worse either way.
+_MARGIN = 1.0
+
 
 def review(
     start: Graph, data: Data, rules: Rules, odds: Mapping[Edge, float]
 ) -> tuple[Graph, tuple[ReviewRecord, ...]]:
-    """Removes the edges whose posterior odds are below even, then restores the inputs' edges whose odds are above."""
+    """Removes the edges whose posterior odds are below even, then restores the inputs' edges that are well above."""
     graph, test, changes = list(start), GTest(data), []
     log_cases = math.log(max(data.cases, 1))
 
@@ -60,7 +63,7 @@ def review(
             toggle(*edge)
     wanted = [edge for edge, prior in odds.items() if prior > 0 and rules.allowed[edge] and fits(*edge)]
     for edge in sorted(wanted, key=lambda edge: (-posterior(edge), edge)):
-        if fits(*edge) and posterior(edge) > 0 and affordable(*edge):
+        if fits(*edge) and posterior(edge) > _MARGIN and affordable(*edge):
             toggle(*edge)
     return tuple(graph), tuple(changes)
 
