@@ -137,9 +137,10 @@ def _explain(
     from bnspec.structure.evidence import weigh
 
     step = task.step
+    resample = partial(bootstrap, rules=step.rules, beliefs=task.beliefs)
     return (
         weigh(whole, graph, step.rules, task.beliefs, step.options["score"]) if task.beliefs else (),
-        bootstrap(partial(_repeat, task), data, step.bootstrap, seed, workers) if step.bootstrap else (),
+        resample(partial(_repeat, task), data, step.bootstrap, seed, workers) if step.bootstrap else (),
     )
 
 
