@@ -51,7 +51,7 @@ class Cases:
                 pseudo_counts[v][:] = np.nan_to_num(rows) * table.strength
         self._allowed = allowed
         self._loosest = Model("", fitter.variables, fitter.graph, layout.tables(layout.normalised(allowed)))
-        self._expectation = Expectation(self._loosest, data.codes, data.weights * scale, workers)
+        self._expectation = Expectation(self._loosest, data.codes, np.float64(scale) * data.weights, workers)
 
     def expect(self, table: Floats) -> tuple[Floats, float]:
         """The expected counts and the log-likelihood. Cells run as in `layout`."""

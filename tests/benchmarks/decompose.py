@@ -57,14 +57,15 @@ def large(seed, peers):
     results["`learn`"] = [run(learn, case, seed, score="bic") for case in cases]
     if peers:
         results["PyBNesian hc"] = [PEERS["PyBNesian hc"](case) for case in cases]
-    print(f"Large networks at 10,000 rows, with `score: bic`. The process that ran `decompose` peaked at {peak:.2f} GiB.\n")
+    print(f"Large networks at 10,000 rows, with `score: bic`. `decompose` peaked at {peak:.2f} GiB.\n")
     rows = []
     for i, case in enumerate(cases):
         for name, found in results.items():
             (graph, seconds), own = found[i], results["`decompose`"][i][1]
             measures = [f"{seconds:.2f}", f"{seconds / own:.1f}", over_truth(case, graph), shd(graph, case.truth)]
             rows.append([case.name, len(graph), name, *measures])
-    table(["network", "variables", "method", "seconds", "over `decompose`'s", "BIC minus the true graph's", "SHD"], rows)
+    header = ["network", "variables", "method", "seconds", "over `decompose`'s", "BIC minus the true graph's", "SHD"]
+    table(header, rows)
 
 
 def twelve(seed, peers):

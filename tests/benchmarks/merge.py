@@ -56,7 +56,12 @@ def graphs(case, seed, workers):
         opinions = [opinion("expert", expert), opinion("learned", graph, learned=True)]
         return merge(case.variables, data, opinions, rules, seed=seed, workers=workers, **options)[0]
 
-    return {"expert": expert, "`learn`": learned, "published": merged(climbed, refine=False), "`merge`": merged(learned)}
+    return {
+        "expert": expert,
+        "`learn`": learned,
+        "published": merged(climbed, refine=False),
+        "`merge`": merged(learned),
+    }
 
 
 def main():
