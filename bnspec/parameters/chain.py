@@ -20,6 +20,7 @@ _BATCHES = 32
 _MOST_SWEEPS = 200_000
 _MOST_WORK = 200_000_000
 _CALL_WORK = 5_000_000
+_FINE_ERROR = 0.0005
 _TINY = 1e-280
 
 
@@ -120,8 +121,11 @@ class Chain:
     slopes: Floats
     powers: Floats
 
-    def sample(self, seed: int, target: float) -> Sample:
-        """Runs until the mean has a standard error within `target`, or the work is spent."""
+    def sample(self, seed: int, target: float, spare: int) -> Sample:
+        """Runs until the mean has a standard error within `target`, or the work is spent.
+
+        It goes on towards `_FINE_ERROR` as long as it has done less than `spare` work.
+        """
         slack = self._burnt_in(seed)
         most = max(1, min(_MOST_SWEEPS, _MOST_WORK // self._work) // RECORDS)
         sweeps, done, batches = 1, 0, np.zeros((_BATCHES, self.cells))
@@ -130,9 +134,10 @@ class Chain:
             batches += sweeps * means.reshape(_BATCHES, -1, self.cells).mean(axis=1)
             done += sweeps
             error = float(batches.std(axis=0).max()) / done / math.sqrt(_BATCHES - 1)
-            if error <= target or done >= most:
+            aim, limit = (target, most) if error > target else (_FINE_ERROR, min(most, spare // self._work // RECORDS))
+            if error <= aim or done >= limit:
                 break
-            sweeps = min(math.ceil(1.1 * done * ((error / target) ** 2 - 1)), most - done)
+            sweeps = min(math.ceil(1.1 * done * ((error / aim) ** 2 - 1)), limit - done)
         draws.sort(axis=0)
         tail = round(0.05 * (RECORDS + 1))
         mean = batches.mean(axis=0) / done

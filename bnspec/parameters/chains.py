@@ -14,12 +14,13 @@ from bnspec.parameters.polytopes import Polytopes
 from bnspec.parameters.stack import block_matrix, product
 
 
-def near_mean(polytopes: Polytopes, counts: Floats, prior: Floats) -> tuple[Floats, Floats]:
+def near_mean(polytopes: Polytopes, counts: Floats, prior: Floats, gaps: Floats | float) -> tuple[Floats, Floats]:
     """The slacks at a point near the mean of the truncated Dirichlet, and the weights whose centre it is.
 
     With its parameters as weights, the centre is exactly the mean of a Dirichlet. A face that the posterior is pressed
     against holds the mean off as a weight of 1 does, and one that is many standard deviations away does nothing. The
-    curve between is that of a truncated normal, and a first centre tells how far each face is.
+    curve between is that of a truncated normal, and a first centre tells how far each face is. `gaps` scales the
+    hold of each face.
     """
     faces, floors, rows = polytopes.stack.faces, polytopes.stack.floors, polytopes.rows
     shared = prior.copy()
@@ -30,7 +31,7 @@ def near_mean(polytopes: Polytopes, counts: Floats, prior: Floats) -> tuple[Floa
     spread = np.sqrt(faces.matrix.power(2) @ (free * (1 - free) / (totals + 1))) + 1e-150
     weights = np.full(len(spread), 0.5)
     weights[floors] = cell_weights = np.maximum(counts + shared, 1e-12)
-    weights = np.exp(-0.58 * (polytopes.centre(weights) / spread) ** 2) + 1e-5
+    weights = gaps * np.exp(-0.58 * (polytopes.centre(weights) / spread) ** 2) + 1e-5
     weights[floors] = cell_weights
     return polytopes.centre(weights), weights
 

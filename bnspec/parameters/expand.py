@@ -65,6 +65,25 @@ def expand(variables: Sequence[Variable], parents: Sequence[int], constraint: Co
     return linears
 
 
+def extremes(linear: Linear, width: int) -> dict[int, tuple[float, float]]:
+    """The least and the most that each row of `width` cells can add to the sum."""
+    rows: dict[int, list[float]] = {}
+    for cell, factor in linear.factors.items():
+        rows.setdefault(cell // width, []).append(factor)
+    for factors in rows.values():
+        factors += [0.0] * (len(factors) < width)
+    return {row: (min(factors), max(factors)) for row, factors in rows.items()}
+
+
+def ruled_out(linear: Linear, width: int) -> float:
+    """The share of the sum's range that a statement forbids: 0 if it always holds, and a half for `a <= b`."""
+    ends = extremes(linear, width).values()
+    least, most = sum(low for low, _ in ends), sum(high for _, high in ends)
+    if most <= linear.bound and (not linear.equal or least >= linear.bound):
+        return 0.0
+    return 1.0 if linear.equal or least >= linear.bound else (most - linear.bound) / (most - least)
+
+
 def _left_out(relation: Relation, parents: Sequence[int]) -> list[int]:
     partial = [dict(term.given) for term in relation.terms if len(term.given) < len(parents)]
     return [p for p in parents if any(p not in given for given in partial)]

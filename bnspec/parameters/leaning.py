@@ -6,14 +6,15 @@ pile up on the boundary instead.
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from bnspec.core.arrays import Floats, Ints
+from bnspec.core.arrays import Bools, Floats, Ints
+from bnspec.parameters.expand import extremes, ruled_out
 from bnspec.parameters.layout import largest, owners_of
 from bnspec.parameters.polytopes import Polytopes
-from bnspec.parameters.stack import Statements
 
 _ROOM = 0.7
 """The weight with which a constraint holds the prior's mean off its boundary, in cases."""
@@ -35,19 +36,17 @@ class Ranges(NamedTuple):
 
 class Leaning:
     def __init__(self, polytopes: Polytopes) -> None:
-        layout, statements, faces = polytopes.layout, polytopes.statements, polytopes.stack.faces.matrix
-        self._polytopes, rows = polytopes, len(layout.widths)
-        pairs = np.unique(owners_of(statements.matrix.indptr) * rows + layout.row_of[statements.matrix.indices])
-        statement, row = np.divmod(pairs, rows)
-        said = np.bincount(row, 1 / np.diff(statements.starts)[statements.owners[statement]], rows)
-        self._said = said[polytopes.rows]
-        """How many constraints speak of each cell's row. One that expands to many statements is shared among them."""
-        share = self._said / np.bincount(row, minlength=rows)[polytopes.rows]
-        self._weights = _ROOM * largest(share[faces.indices], owners_of(faces.indptr), faces.shape[0])
+        layout, faces = polytopes.layout, polytopes.stack.faces.matrix
+        self._polytopes = polytopes
+        said, mentions, favoured = _said(polytopes)
+        self._said, self._favoured = said[polytopes.rows], favoured[polytopes.cells]
+        share = self._said / np.maximum(mentions[polytopes.rows], 1)
+        weights = _ROOM * largest(share[faces.indices], owners_of(faces.indptr), faces.shape[0])
+        self._weights = np.where(polytopes.steps, 0, weights) + 1e-4
         self.hints = np.zeros(len(layout.row_of))
         """Imaginary cases that show which way the constraints point each row."""
         self.hints[polytopes.cells] = _HINT * np.minimum(self._said, 2) * self._centre(np.full(len(share), 0.15))
-        self.ranges = _ranges(statements)
+        self.ranges = _ranges(polytopes)
 
     def raised(self, alpha: Floats) -> Floats:
         """A Dirichlet's parameters, raised on the side that each constraint favours.
@@ -60,14 +59,42 @@ class Leaning:
         return raised
 
     def _centre(self, alpha: Floats) -> Floats:
+        """The favoured cells at the centre of the regions, and zero for the others."""
+        if not self._favoured.any():
+            return np.zeros(len(alpha))
         weights, floors = self._weights.copy(), self._polytopes.stack.floors
         weights[floors] = alpha
-        return self._polytopes.centre(weights)[floors]
+        return self._polytopes.centre(weights)[floors] * self._favoured
 
 
-def _ranges(statements: Statements) -> Ranges:
-    matrix = statements.matrix
+def _said(polytopes: Polytopes) -> tuple[Floats, Floats, Bools]:
+    """How much is said of each row, in how many statements, and the cells that one of them would have larger.
+
+    A constraint counts in full if it forbids half of a sum's range, and is shared among its statements. An influence
+    does not count, as it often holds with ties.
+    """
+    layout, statements = polytopes.layout, polytopes.statements
+    said, mentions = np.zeros((2, len(layout.widths)))
+    favoured = np.zeros(len(layout.row_of), np.bool_)
+    for constraint, (first, last) in zip(polytopes.constraints, pairwise(statements.starts.tolist()), strict=True):
+        child, width = constraint.child, layout.variables[constraint.child].size
+        linears = [statements.linears[s] for s in range(first, last) if not polytopes.influences[s]]
+        telling = [(linear, cut) for linear in linears if (cut := ruled_out(linear, width))]
+        for linear, cut in telling:
+            for row, (_, most) in extremes(linear, width).items():
+                own = layout.first_row[child] + row
+                said[own] += min(2 * cut, 1) / len(telling)
+                mentions[own] += 1
+                for state in range(width):
+                    if linear.equal or linear.factors.get(row * width + state, 0) < most:
+                        favoured[layout.row_starts[own] + state] = True
+    return said, mentions, favoured
+
+
+def _ranges(polytopes: Polytopes) -> Ranges:
+    statements, matrix = polytopes.statements, polytopes.statements.matrix
     single = np.flatnonzero((np.diff(matrix.indptr) == 1) & ~statements.equal)
+    single = single[statements.bounds[single] < np.maximum(matrix.data[matrix.indptr[single]], 0)]
     factors = matrix.data[matrix.indptr[single]]
     cells, owners = np.unique(matrix.indices[matrix.indptr[single]].astype(np.int64), return_inverse=True)
     limits = np.clip(statements.bounds[single] / factors, 0, 1)

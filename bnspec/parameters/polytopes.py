@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 
-from bnspec.core.arrays import Floats, Ints
+from bnspec.core.arrays import Bools, Floats, Ints
 from bnspec.core.diagnostics import BnspecError, Span, error
 from bnspec.core.knowledge import Constraint, TableKnowledge
 from bnspec.parameters.barrier import Barrier
 from bnspec.parameters.conflicts import by_child, find_conflicts
 from bnspec.parameters.directions import Vector, adapted
-from bnspec.parameters.expand import Linear, check_size, expand
+from bnspec.parameters.expand import Linear, check_size, expand, ruled_out
 from bnspec.parameters.interior import interiors
 from bnspec.parameters.layout import Layout, largest, owners_of
 from bnspec.parameters.pools import pooled
@@ -55,6 +56,23 @@ class Polytopes:
         rough[~self.moving & (rough < 1e-14)] = 0
         self._middle, _ = self.barrier.centre(rough, np.ones(len(stack.faces.bounds)), precision=1e-3)
 
+    @cached_property
+    def influences(self) -> Bools:
+        """The statements of each constraint that orders many pairs of rows, or the only pair, as `increases` does."""
+        orders, owners = _orders(self.statements, self.layout.row_of), self.statements.owners
+        rows = np.diff(self.layout.first_row)[[constraint.child for constraint in self.constraints]]
+        sweeping: Bools = (np.bincount(owners, orders, len(rows)) > 1) | (rows == 2)
+        return orders & sweeping[owners]
+
+    @cached_property
+    def steps(self) -> Bools:
+        """The faces that order rows under an influence."""
+        under = np.zeros(len(self.layout.widths))
+        under[self.layout.row_of[self.statements.matrix[np.flatnonzero(self.influences)].indices]] = 1
+        faces = self.stack.faces
+        within: Bools = abs(faces.matrix) @ (1 - under[self.rows]) == 0
+        return _orders(faces, self.rows) & within
+
     def bases(self, room: Floats) -> list[list[Vector]]:
         """For each region, a basis adapted to the faces with the least `room`."""
         faces = self.stack.faces
@@ -95,13 +113,22 @@ class Polytopes:
             )
 
 
+def _orders(statements: Statements, row_of: Ints) -> Bools:
+    """The inequalities that compare different rows, with no margin."""
+    rows, owners = row_of[statements.matrix.indices], owners_of(statements.matrix.indptr)
+    across = np.bincount(owners, rows != rows[statements.matrix.indptr[owners]], len(statements.bounds)) > 0
+    orders: Bools = across & (statements.bounds == 0) & ~statements.equal
+    return orders
+
+
 def _regions(
     layout: Layout, constraints: Sequence[Constraint], expanded: Sequence[list[Linear]], known: Floats
 ) -> Iterator[tuple[Region, Span]]:
-    """Each region, with the line of its first constraint."""
+    """Each region, with the line of its first constraint. Statements that always hold are left out."""
     families: dict[int, list[tuple[Linear, Span]]] = {}
     for constraint, linears in zip(constraints, expanded, strict=True):
-        families.setdefault(constraint.child, []).extend((linear, constraint.origin.span) for linear in linears)
+        width, family = layout.variables[constraint.child].size, families.setdefault(constraint.child, [])
+        family += [(linear, constraint.origin.span) for linear in linears if ruled_out(linear, width)]
     for child, family in families.items():
         variable, values = layout.variables[child], known[layout.first_cell[child] : layout.first_cell[child + 1]]
         cells = np.flatnonzero(~np.isnan(values))

@@ -1,10 +1,15 @@
 """The default fit: the mean of a learned Dirichlet prior, updated by the counts and cut down by the constraints."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from bnspec.core.arrays import Floats
 from bnspec.parameters.problem import Estimate, Prior, Problem
 from bnspec.parameters.truncated import TruncatedDirichlet
+
+_GAP = 0.02
+"""Independent rows that are put in order spread out like order statistics, but real tables are full of near ties."""
 
 
 def mean(problem: Problem, counts: Floats) -> Estimate:
@@ -32,5 +37,6 @@ def _prior(problem: Problem, counts: Floats) -> Prior:
     if leaning:
         alpha = leaning.raised(alpha)
     # As the data dwindle, the prior becomes the flat one that no data give.
-    alpha += (1 - alpha) / (1 + layout.totals(counts).sum() / len(layout.variables)) ** 2
-    return problem.prior(layout.normalised(alpha), layout.totals(alpha))
+    flat = 1 / (1 + layout.totals(counts).sum() / len(layout.variables)) ** 2
+    alpha += (1 - alpha) * flat
+    return replace(problem.prior(layout.normalised(alpha), layout.totals(alpha)), gap=_GAP + (1 - _GAP) * flat)

@@ -30,6 +30,8 @@ class Prior:
     """By cell."""
     ess: Floats
     """By row. A fixed row has a finite stand-in, as its cells are known anyway."""
+    gap: float = 1.0
+    """How far an influence holds rows apart, as a share of what cutting down independent rows would."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +93,7 @@ class Problem:
 
     @cached_property
     def leaning(self) -> Leaning | None:
-        if not self.polytopes:
+        if not self.polytopes or not len(self.polytopes.stack):
             return None
         from bnspec.parameters.leaning import Leaning
 

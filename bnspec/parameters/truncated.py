@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bnspec.core import seeds
-from bnspec.core.arrays import Floats
+from bnspec.core.arrays import Bools, Floats
 from bnspec.core.diagnostics import Diagnostic, warning
 from bnspec.parameters.problem import Prior, Problem
 from bnspec.parameters.result import Tables
@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 _TAIL = 0.05
 _WARN_AT_ERROR = 0.01
+_INTERVAL_ERROR = 0.02
+_SPARE_WORK = 20_000_000
+"""What the regions share to sample beyond their target, so that in a small spec the seed hardly shows."""
 
 
 class TruncatedDirichlet:
@@ -25,7 +28,7 @@ class TruncatedDirichlet:
 
     def __init__(self, problem: Problem, counts: Floats, prior: Prior, error: float = 0.003) -> None:
         """`error` is the standard error of the mean that sampling aims at."""
-        self._error = error
+        self._error, self._gap = error, prior.gap
         self._problem, self._layout = problem, problem.layout
         self._counts, self._prior = counts, problem.pseudo_counts(prior)
         self._free_mean = problem.mean(counts, prior)
@@ -39,7 +42,9 @@ class TruncatedDirichlet:
         """A feasible table near `mean` that needs no sampling, and so varies smoothly with the counts."""
         table = self._free_mean.copy()
         if self._polytopes:
-            table[self._polytopes.cells] = self._near_mean[0][self._polytopes.stack.floors]
+            gaps = np.where(self._polytopes.steps & self._eased[self._polytopes.stack.faces.owners], self._gap, 1)
+            slacks, _ = self._centre(gaps) if self._eased.any() else self._near_mean
+            table[self._polytopes.cells] = slacks[self._polytopes.stack.floors]
         return table
 
     @cached_property
@@ -52,10 +57,10 @@ class TruncatedDirichlet:
         # chain may never make. The smooth mean has its size right.
         leaps = self._alpha[cells] * np.array([sample.sweeps for sample in self._samples])[stack.owners]
         sunk = np.concatenate([sample.lower for sample in self._samples]) < 1e-6 * self.smooth_mean[cells]
-        rare = cells[(leaps < 20) & sunk & self._polytopes.moving]
-        if not len(rare):
+        smooth = cells[((leaps < 20) & sunk & self._polytopes.moving) | self._eased[stack.owners]]
+        if not len(smooth):
             return sampled
-        sampled[rare] = self.smooth_mean[rare]
+        sampled[smooth] = self.smooth_mean[smooth]
         sampled[cells] = self._layout.normalised(sampled)[cells]
         return self._polytopes.project(sampled, self._layout.totals(self._alpha))
 
@@ -65,7 +70,7 @@ class TruncatedDirichlet:
             return ()
         worst = {}
         for b in np.argsort([sample.error for sample in self._samples], kind="stable"):
-            if self._samples[b].error > _WARN_AT_ERROR:
+            if self._samples[b].error > _WARN_AT_ERROR and not self._eased[b]:
                 worst[self._chains[b].name[0]] = self._samples[b].error, self._polytopes.spans[b]
         return tuple(
             warning(
@@ -121,11 +126,23 @@ class TruncatedDirichlet:
         return table
 
     @cached_property
+    def _eased(self) -> Bools:
+        """The regions where learned rows are under an influence. They are sampled for their intervals alone."""
+        assert self._polytopes
+        stack, learned = self._polytopes.stack, ~self._problem.given[self._polytopes.rows]
+        ordered = np.bincount(stack.faces.owners, self._polytopes.steps) > 0
+        return ordered & (np.bincount(stack.owners, learned) > 0) & (self._gap < 1)
+
+    @cached_property
     def _near_mean(self) -> tuple[Floats, Floats]:
+        return self._centre(1.0)
+
+    def _centre(self, gaps: Floats | float) -> tuple[Floats, Floats]:
         from bnspec.parameters.chains import near_mean
 
         assert self._polytopes
-        return near_mean(self._polytopes, self._counts[self._polytopes.cells], self._prior[self._polytopes.cells])
+        cells = self._polytopes.cells
+        return near_mean(self._polytopes, self._counts[cells], self._prior[cells], gaps)
 
     @cached_property
     def _chains(self) -> list[Chain]:
@@ -138,7 +155,11 @@ class TruncatedDirichlet:
 
     @cached_property
     def _samples(self) -> list[Sample]:
-        seed = self._problem.seed
-        return self._problem.workers.threads(
-            lambda chain: chain.sample(seed, self._error), self._chains, "Sampling tables"
-        )
+        seed, chains = self._problem.seed, self._chains
+
+        def sample(b: int) -> Sample:
+            if self._eased[b]:
+                return chains[b].sample(seed, _INTERVAL_ERROR, 0)
+            return chains[b].sample(seed, self._error, _SPARE_WORK // len(chains))
+
+        return self._problem.workers.threads(sample, range(len(chains)), "Sampling tables")

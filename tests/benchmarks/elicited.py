@@ -7,7 +7,7 @@ from bnspec.core.data import Data
 from bnspec.core.knowledge import TableKnowledge
 from bnspec.parameters.fit import METHODS, Fitter
 from tests.benchmarks.peers import draw
-from tests.parameters.families import linear
+from tests.parameters.families import increases, linear
 
 GAP = 0.2
 
@@ -36,6 +36,17 @@ def true_constraints(model, rng, per_variable=0, per_row=0):
                 cell = {(row, state): 1}
                 relations = [(cell, ">=", max(0, value - below)), (cell, "<=", min(1, value + above))]
             constraints.append(linear(model.variables, v, model.graph[v], *relations))
+    return tuple(constraints)
+
+
+def true_influences(model):
+    """Every `increases` and `decreases` that holds, with the states in the order listed. Many hold with ties."""
+    constraints = []
+    for v, parents in enumerate(model.graph):
+        below = model.tables[v].reshape(*(model.variables[p].size for p in parents), -1).cumsum(axis=-1)[..., :-1]
+        for axis, p in enumerate(parents):
+            signs = [sign for sign in (1, -1) if (sign * np.diff(below, axis=axis) <= 1e-9).all()]
+            constraints += [increases(model.variables, p, v, sign=sign) for sign in signs[:1]]
     return tuple(constraints)
 
 

@@ -18,7 +18,7 @@ from bnspec.inference.query import posterior
 from bnspec.parameters.conflicts import find_conflicts
 from bnspec.parameters.fit import Fitter
 from bnspec.structure.learn import learn
-from tests.benchmarks.elicited import divergence, fitter, markdown, sampled_counts, true_constraints
+from tests.benchmarks.elicited import divergence, fitter, markdown, sampled_counts, true_constraints, true_influences
 from tests.benchmarks.peers import draw, network, timed
 from tests.parameters.families import Family, linear
 from tests.support import SHARED, random_model
@@ -66,6 +66,24 @@ def kl(seed, names=DESIGNED_ON + HELD_OUT):
                 lines.append([f"**{label}**", " and ".join(regimes), *[""] * len(methods), *means])
     header = ["network", "constraints", *methods, *(f"{rows} rows" for rows in sizes), "of camap", "of qmap"]
     markdown("Mean KL of a table row, then posterior's as a share of CaMAP's (geometric means)", header, lines)
+
+
+def influences(seed, names=DESIGNED_ON + HELD_OUT):
+    """How far an influence holds rows apart was chosen with all of these networks in view."""
+    sizes, lines, ratios = (20, 50, 200), [], []
+    for name in names:
+        model = network(name)
+        stated, repeats = true_influences(model), max(2, min(20, 1200 // sum(map(len, model.tables))))
+        fitters = [fitter(model, (), "posterior"), *(fitter(model, stated, m) for m in ("camap", "posterior"))]
+        found = np.zeros((len(fitters), len(sizes)))
+        for repeat in range(repeats):
+            samples = [sampled_counts(model, rows, generator(seed, name, rows, repeat)) for rows in sizes]
+            found += [[divergence(model, each.tables(counts)) / repeats for counts in samples] for each in fitters]
+        ratios.append([*(found[2] / found[0]), geometric_mean(found[2] / found[1])])
+        lines.append([name, len(stated), *found.mean(axis=1), *ratios[-1]])
+    lines.append(["**all**", *[""] * 4, *map(geometric_mean, np.transpose(ratios))])
+    header = ["network", "influences", "none stated", "camap", "posterior", *(f"{n} rows" for n in sizes), "of camap"]
+    markdown("Mean KL with every true influence, then posterior's as a share of its KL with none", header, lines)
 
 
 def real_cases(name):
@@ -214,7 +232,7 @@ def speed(seed):
 
 
 def main():
-    parts = {part.__name__: part for part in (kl, real, coverage, alarms, speed)}
+    parts = {part.__name__: part for part in (kl, influences, real, coverage, alarms, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
     parser.add_argument("--seed", type=int, default=0)

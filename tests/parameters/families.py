@@ -25,10 +25,10 @@ def linear(variables, child, parents, *relations):
     return Constraint(child, tuple(lowered), "linear", origin(line=next(_lines)))
 
 
-def increases(variables, parent, child, if_linked=None):
+def increases(variables, parent, child, if_linked=None, sign=1.0):
     tails = [tuple(range(k, variables[child].size)) for k in range(1, variables[child].size)]
     relations = [
-        Relation((Term(1.0, tail, ((parent, step),)), Term(-1.0, tail, ((parent, step + 1),))), 0.0)
+        Relation((Term(sign, tail, ((parent, step),)), Term(-sign, tail, ((parent, step + 1),))), 0.0)
         for step in range(variables[parent].size - 1)
         for tail in tails
     ]

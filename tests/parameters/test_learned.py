@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
+from scipy.special import rel_entr, softmax
 
 from bnspec.core.knowledge import TableKnowledge
 from bnspec.core.model import reorder
 from bnspec.core.variable import Variable
 from bnspec.parameters.fit import Fitter
-from tests.parameters.families import Family
+from tests.parameters.families import Family, worst_breach
 
 
 def test_an_unseen_row_follows_rows_that_agree():
@@ -59,6 +60,67 @@ def test_many_increases_push_the_corners_out_less():
     counts, constraints = np.stack([10 - hits, hits], axis=1), [family.increases(p) for p in family.parents]
     errors = [np.abs(family.fit(counts, constraints, ess=ess).tables[0][:, 1] - truth).max() for ess in (None, 2)]
     assert errors[0] < 0.75 * errors[1]
+
+
+@pytest.mark.parametrize("family", [Family(2, 2), Family(3, 3, 3, 2)])
+def test_true_influences_beat_saying_nothing(family):
+    """The last state is rare, and only the first parent moves it, so the other influences hold with ties."""
+    rng, (rows, states) = np.random.default_rng(0), family.shape
+    height = np.indices([v.size for v in family.variables[1:]])[0].ravel()
+    truth = softmax(np.outer(height - 4, np.arange(states)), axis=1)
+    fitters, errors = [family.fitter(), family.fitter([family.increases(p) for p in family.parents])], np.zeros(2)
+    for _ in range(20):
+        counts = family.counts(rng.multinomial(30, truth.ravel() / rows).reshape(family.shape))
+        errors += [rel_entr(truth, fitter.tables(counts)[0]).sum() for fitter in fitters]
+    assert errors[1] < errors[0]
+
+
+def test_the_fit_under_influences_meets_them_whatever_the_seed():
+    family = Family(3, 3, 2)
+    counts, constraints = np.random.default_rng(0).poisson(2, family.shape), [family.increases(1), family.increases(2)]
+    first, second = (family.fit(counts, constraints, seed=seed).tables[0] for seed in (0, 1))
+    assert first == pytest.approx(second, abs=1e-12)
+    assert first == pytest.approx(family.fitter(constraints).tables(family.counts(counts))[0], abs=1e-9)
+    assert worst_breach(family.variables, family.parents, constraints, first) < 1e-12
+
+
+def test_an_influence_on_an_experts_rows_cuts_down_their_own_prior():
+    family = Family(2, 2)
+    table = family.table({0: [0.5, 0.5], 1: [0.5, 0.5]}, 2)
+    counts = [np.zeros((2, 2)), np.array([[50.0, 50.0]])]
+    fitted = family.fitter([family.increases(1)], table).fit(counts).tables[0]
+    assert fitted[:, 1] == pytest.approx([1 / 3, 2 / 3], abs=0.005)
+
+
+RARE = [[200, 2], [300, 2], [250, 3], [3, 0]]
+
+
+@pytest.mark.parametrize("method", ["posterior", "camap"])
+@pytest.mark.parametrize(
+    "relation",
+    [
+        ({(3, 1): 1}, "<=", 1),
+        ({(3, 1): 1}, ">=", 0),
+        ({(3, 0): 1, (3, 1): 1}, "=", 1),
+        ({(3, 1): 1, (0, 1): -1}, "<=", 1),
+    ],
+)
+def test_a_relation_that_always_holds_changes_nothing(relation, method):
+    family = Family(2, 4)
+    for others in [], [family.between((3, 1), 0.01, 0.2)]:
+        expected = family.fit(RARE, others, method=method).tables[0]
+        found = family.fit(RARE, [*others, family.says(*relation)], method=method).tables[0]
+        assert found == pytest.approx(expected, abs=1e-12)
+
+
+def test_a_looser_bound_moves_a_cell_less_and_the_way_that_it_points():
+    family = Family(2, 4)
+    free = family.fit(RARE).tables[0][3, 1]
+    tight, loose, loosest = (
+        family.fit(RARE, [family.says({(3, 1): 1}, "<=", bound)]).tables[0][3, 1] for bound in (0.5, 0.9, 0.99)
+    )
+    assert tight < loose < free
+    assert loosest == pytest.approx(free, abs=0.002)
 
 
 def test_a_small_upper_bound_is_not_taken_for_zero():

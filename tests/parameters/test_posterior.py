@@ -110,6 +110,13 @@ def test_with_no_data_it_is_the_centroid():
     assert PAIR.fit(0, [PAIR.increases(1)]).tables[0][:, 1] == pytest.approx([1 / 3, 2 / 3], abs=0.01)
 
 
+def test_in_a_small_spec_the_seed_moves_no_cell_by_half_of_a_locks_tolerance():
+    family = Family(2, 3, 2)
+    counts, constraints = [[3, 0], [1, 1], [0, 0], [2, 1], [0, 2], [1, 0]], [family.increases(1), family.increases(2)]
+    tables = [family.fit(counts, constraints, ess=1, seed=seed).tables[0] for seed in range(6)]
+    assert np.ptp(tables, axis=0).max() < 0.005
+
+
 def test_the_m_step_is_smooth_and_near_the_mean():
     family = Family(3, 2, 2)
     fitter = family.fitter([family.increases(1), family.between((1, 0), 0.2, 0.5)])
