@@ -23,7 +23,7 @@ from bnspec.core.variable import Variable
 from tests.benchmarks.peers import timed
 from tests.support import ROOT
 
-SIZES = [(10, 1_000), (100, 20_000), (100, 200_000), (1_000, 20_000)]
+SIZES = [(10, 1_000), (100, 10_000), (100, 100_000), (1_000, 10_000)]
 NEARBY = 8
 """Parents come from this many variables before a node, which keeps exact inference within reach at any size."""
 
@@ -138,7 +138,8 @@ def functions(load):
     import pybnesian
 
     network, frame, folder, bn = load.network, load.frame, load.folder, load.peer
-    batch, kind = pyarrow.RecordBatch.from_pandas(frame), pybnesian.DiscreteBNType()
+    schema = pyarrow.schema((name, pyarrow.dictionary(pyarrow.int8(), pyarrow.string(), True)) for name in frame)
+    batch, kind = pyarrow.RecordBatch.from_pandas(frame).cast(schema), pybnesian.DiscreteBNType()
 
     def peer_engine(given):
         engine = pyagrum.LazyPropagation(bn)
@@ -165,6 +166,9 @@ def functions(load):
     def peer_fit():
         pybnesian.DiscreteBN(list(frame), network.edges).fit(batch)
 
+    def peer_learn():
+        pybnesian.hc(batch, bn_type=kind, score="bic", operators=["arcs"])
+
     def fresh():
         """A network that has no plans from earlier calls."""
         return bnspec.Network(Model(load.model.name, load.model.variables, load.model.graph, load.model.tables))
@@ -176,7 +180,10 @@ def functions(load):
         "run, fit": (run("fit"), peer_fit),
         "run, posterior": (run("posterior"), None),
         "run, camap": (run("camap"), None),
-        "run, quick learn": (run("quick"), lambda: pybnesian.hc(batch, bn_type=kind, score="bic", operators=["arcs"])),
+        "run, quick learn": (
+            run("quick"),
+            peer_learn if len(frame.columns) < 1_000 else None,
+        ),  # there it takes too long
         "read": (lambda: bnspec.read(folder / "true.bif"), lambda: pyagrum.loadBN(str(folder / "true.bif"))),
         "save": (lambda: network.save(folder / "ours.bif"), lambda: pyagrum.saveBN(bn, str(folder / "peer.bif"))),
         "query": (lambda: fresh().query("X0", load.given), lambda: peer_query(load.given)),
