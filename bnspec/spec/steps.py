@@ -46,7 +46,7 @@ class DecomposeOptions(GraphOptions):
     """Hands the result to the search as its start. Without it, the step is the published algorithm."""
     alpha: Fraction = 0.01
     """The level of the independence tests."""
-    leaf_size: Annotated[int, Field(ge=2, le=1_000_000)] | None = None
+    leaf_size: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
     """A part of at most this many variables is not split further."""
     forbidden: Many[EdgeItem] = []
     """Edges that this step alone must not use."""

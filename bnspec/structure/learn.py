@@ -16,8 +16,14 @@ from bnspec.structure.problem import Problem
 from bnspec.structure.scorer import Scorer
 from bnspec.structure.search import search
 
-# The early steps of a search are the dearest, and on many rows a sample does as well for them.
 _PILOT_CASES = 20_000
+
+
+def pilot(data: Data, seed: int) -> Data:
+    """The early steps of a search are the dearest, and on many rows a sample does as well for them."""
+    if len(data.weights) <= 2 * _PILOT_CASES:
+        return data
+    return data.reweighted(generator(seed, "pilot").binomial(data.weights, _PILOT_CASES / data.cases))
 
 
 def learn(
@@ -44,9 +50,9 @@ def learn(
         graph = hill_climb(problem, first, workers)
     else:
         rest = effort
-        if start is None and len(data.weights) > 4 * _PILOT_CASES:
-            pilot = data.reweighted(generator(seed, "pilot").binomial(data.weights, _PILOT_CASES / data.cases))
-            first = search(Problem.of(Scorer(pilot, score), rules, beliefs), first, effort, seed, workers)
+        if (sample := pilot(data, seed)) is not data:
+            piloted = search(Problem.of(Scorer(sample, score), rules, beliefs), first, effort, seed, workers)
+            first = max(piloted, first, key=lambda graph: sum(problem.units(graph)))
             rest = "normal" if effort == "thorough" else "quick"
         graph = search(problem, first, rest, seed, workers)
     return graph, LearnRecord(method, scorer.name, effort, scorer.total(graph), sum(map(len, graph)))

@@ -12,7 +12,7 @@ from bnspec.core.arrays import Bools, Ints
 from bnspec.core.graph import Graph, find_cycle
 from bnspec.core.knowledge import Belief, Rules
 from bnspec.structure.priors import log_odds
-from bnspec.structure.scorer import Scorer
+from bnspec.structure.scorer import Scorer, family_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +39,11 @@ class Problem:
             required[child, parent] = True
         allowed = np.ascontiguousarray(rules.allowed.T & ~required.T & ~np.eye(size, dtype=bool))
         return Problem(scorer, prior, allowed, required, size if rules.max_parents is None else rules.max_parents)
+
+    def units(self, graph: Graph) -> list[int]:
+        """Each family's score with the prior of its edges."""
+        scores = self.scorer.units(family_rows(list(enumerate(graph)))).tolist()
+        return [scores[v] + sum(int(self.prior[v, p]) for p in parents) for v, parents in enumerate(graph)]
 
     def admits(self, graph: Graph) -> bool:
         linked = links(graph)

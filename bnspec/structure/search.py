@@ -46,8 +46,7 @@ class _Scored:
 def search(problem: Problem, start: Graph, effort: str, seed: int, workers: Workers) -> Graph:
     size, plan = len(start), _EFFORTS[effort]
     candidates = Candidates(problem, workers)
-    units = problem.scorer.units(family_rows(list(enumerate(start)))).tolist()
-    best = _Scored(start, [units[v] + sum(int(problem.prior[v, p]) for p in start[v]) for v in range(size)])
+    best = _Scored(start, problem.units(start))
     most = min(problem.max_parents, max(map(len, start)) + _ROOM - 2)
     idle, shaking = 0, False
     with workers.progress("searching", plan.epochs) as progress:

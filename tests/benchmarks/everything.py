@@ -187,7 +187,7 @@ def functions(load):
         "read": (lambda: bnspec.read(folder / "true.bif"), lambda: pyagrum.loadBN(str(folder / "true.bif"))),
         "save": (lambda: network.save(folder / "ours.bif"), lambda: pyagrum.saveBN(bn, str(folder / "peer.bif"))),
         "query": (lambda: fresh().query("X0", load.given), lambda: peer_query(load.given)),
-        "mpe": (lambda: fresh().mpe(load.given), lambda: peer_engine(load.given).mpe()),
+        "mpe": (lambda: fresh().mpe(load.given), None),  # pyAgrum 3.3.1 raises an error on these
         "sensitivity": (lambda: fresh().sensitivity("X0", "s0", load.given), None),
         "predict": (lambda: fresh().predict(load.half, "X0"), peer_predict),
         "sample": (lambda: network.sample(load.rows), peer_sample),
@@ -219,10 +219,10 @@ def start(folder):
 def time_commands(loads):
     def row(name):
         lines = [commands(load)[name] for load in loads]
-        command(loads[0].folder, *lines[0])
         warm = [command(load.folder, *line) for load, line in zip(loads, lines, strict=True)]
         return name, *(f"{seconds:.2f}" for seconds in (command(loads[0].folder, *lines[0], cold=True), *warm))
 
+    command(ROOT, "check", *ROOT.glob("specs/*.yaml"))  # compiles what the warm runs need
     show(("command, s", "small, cold", *map(label, loads)), map(row, commands(loads[0])))
 
 
@@ -230,7 +230,7 @@ def time_functions(loads):
     def cell(ours, peer):
         seconds = timed(ours)[1]
         return f"{seconds * 1000:,.{2 if seconds < 0.01 else 0}f}" + (
-            f" ({timed(peer)[1] / seconds:.1f}x)" if peer else ""
+            f" ({timed(peer)[1] / seconds:.2g}x)" if peer else ""
         )
 
     pairs = [functions(load) for load in loads]

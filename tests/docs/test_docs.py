@@ -10,6 +10,8 @@ from click.testing import CliRunner
 
 import bnspec
 from bnspec.cli.main import bnspec as cli
+from bnspec.spec.document import load
+from bnspec.spec.models import Spec
 from tests.docs import reference
 from tests.support import ROOT
 
@@ -57,6 +59,14 @@ def test_the_examples_of_a_page_run(page, tmp_path, monkeypatch):
             run_session(body)
         elif language == "python":
             exec(body, names)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_part_of_a_spec_has_valid_keys_and_values(page, tmp_path):
+    for language, _, body in BLOCK.findall(page.read_text("utf-8")):
+        if language == "yaml" and not is_spec(language, body) and body.partition(":")[0] in Spec.model_fields:
+            (tmp_path / "part.yaml").write_text(f"bnspec: 1\n{body}", "utf-8")
+            assert not load(tmp_path / "part.yaml").problems, body
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

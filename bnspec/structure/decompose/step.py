@@ -20,6 +20,7 @@ from bnspec.structure.decompose.second_stage import repairs
 from bnspec.structure.decompose.tree import Part, grow
 from bnspec.structure.decompose_records import DecomposeRecord, PartRecord, RepairRecord
 from bnspec.structure.gtest import GTest
+from bnspec.structure.learn import pilot
 from bnspec.structure.refine import named, refined
 from bnspec.structure.scorer import Scorer
 
@@ -43,16 +44,18 @@ def decompose(
     seed: int = 0,
     workers: Workers = SERIAL,
 ) -> tuple[Graph, DecomposeRecord]:
-    size, scorer = len(data.variables), Scorer(data, score)
+    # With a refinement to follow on all the cases, the parts need only give it a good start.
+    sample = pilot(data, seed) if refine else data
+    size, scorer = len(data.variables), Scorer(sample, score)
     leaf_size = leaf_size or min(_LARGEST_LEAF, max(4, size // 4))
-    linker = Linker(GTest(data), alpha, _known_links(rules, beliefs))
+    linker = Linker(GTest(sample), alpha, _known_links(rules, beliefs))
     links = linker.whole(workers)
     tree = grow(links, linker, leaf_size, seed)
 
     # The largest leaves go first, so that the workers finish together.
     places = sorted(range(len(tree)), key=lambda place: -len(tree[place].nodes))
     domains = {place: tree[place].nodes for place in places if not tree[place].sides}
-    task = partial(learn_leaf, data, rules, beliefs, leaves, score, effort, seed)
+    task = partial(learn_leaf, sample, rules, beliefs, leaves, score, effort, seed)
     learned = workers.map(task, [sorted(nodes) for nodes in domains.values()], "Leaves")
     drafts = {
         place: Draft.of(domains[place], edges, scorer, rules) for place, edges in zip(domains, learned, strict=True)
