@@ -14,6 +14,7 @@ import click
 
 if TYPE_CHECKING:
     from bnspec.core.diagnostics import Diagnostic
+    from bnspec.core.model import Model
     from bnspec.core.workers import Workers
 
 FAILED, BAD_INPUT = 1, 2
@@ -84,3 +85,18 @@ def working(jobs: int | None = None, scheduler: str | None = None) -> Iterator[W
 
     with terminal_bars() as bars, workforce(jobs, bars, scheduler) as workers:
         yield workers
+
+
+def model_for_rows(path: Path, out: Path | None, as_json: bool, *inputs: Path) -> Model:
+    """Opens the MODEL of a command that writes rows to `out`, or prints them."""
+    from bnspec.core.files import keep_apart
+    from bnspec.pipeline.models import open_model
+
+    if as_json and not out:
+        raise click.UsageError("--json prints a summary, so the rows need --out")
+    with working() as workers:
+        opened = open_model(path, workers)
+    complain(opened.warnings)
+    if out:
+        keep_apart(out, [*inputs, *opened.inputs])
+    return opened.model

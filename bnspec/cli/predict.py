@@ -35,23 +35,15 @@ def command(
     as_json: bool,
 ) -> None:
     """Add to each row of DATA the posterior of one variable, from whatever other cells the row has."""
-    if as_json and not out:
-        raise click.UsageError("--json prints a summary, so the rows need --out")
-    from bnspec.core.files import keep_apart
     from bnspec.formats.tables.source import Source
     from bnspec.formats.tables.write import write_rows
-    from bnspec.pipeline.models import open_model
     from bnspec.pipeline.predictions import Predictor
 
-    with common.working() as workers:
-        opened = open_model(path, workers)
-    common.complain(opened.warnings)
-    if out:
-        keep_apart(out, [data, *opened.inputs])
-    names = opened.model.names
+    model = common.model_for_rows(path, out, as_json, data)
+    names = model.names
     lists = ([text] if text in names.index else map(str.strip, text.split(",")) for text in given)
     evidence = [names.variable(name) for listed in lists for name in listed if name] if given else None
-    predictor = Predictor(opened.model, names.variable(target), evidence)
+    predictor = Predictor(model, names.variable(target), evidence)
     source = Source((data,), sheet=sheet, encoding=encoding, separator=separator, decimal=decimal)
     write_rows(out, predictor.table(source))
     common.complain(predictor.warnings)

@@ -18,19 +18,11 @@ from bnspec.cli import common
 @common.guarded
 def command(path: Path, rows: int, seed: int, out: Path | None, as_json: bool) -> None:
     """Draw synthetic rows from a model."""
-    if as_json and not out:
-        raise click.UsageError("--json prints a summary, so the rows need --out")
-    from bnspec.core.files import keep_apart
     from bnspec.formats.tables.write import labelled, write_rows
     from bnspec.inference.sample import batches
-    from bnspec.pipeline.models import open_model
 
-    with common.working() as workers:
-        opened = open_model(path, workers)
-    common.complain(opened.warnings)
-    if out:
-        keep_apart(out, opened.inputs)
-    write_rows(out, (labelled(opened.model.variables, codes) for codes in batches(opened.model, rows, seed)))
+    model = common.model_for_rows(path, out, as_json)
+    write_rows(out, (labelled(model.variables, codes) for codes in batches(model, rows, seed)))
     if as_json:
         common.say_json({"ok": True, "written": [out], "rows": rows, "seed": seed})
     elif out:

@@ -68,6 +68,14 @@ def _influence(resolver: Resolver, statement: syntax.Influence, lowered: Lowered
 
 
 def _comparison(resolver: Resolver, statement: syntax.Arithmetic, lowered: Lowered) -> None:
+    # The middle of a chain is in two relations.
+    cells: dict[int, Term] = {}
+
+    def cell(factor: float, term: object) -> Term:
+        if id(term) not in cells:
+            cells[id(term)] = _term(resolver, term, lowered)
+        return Term(factor, cells[id(term)].states, cells[id(term)].given)
+
     for (left, right), operator in zip(itertools.pairwise(statement.sides), statement.operators, strict=True):
         gap = right.plus(left.times(-1)) if operator[0] == ">" else left.plus(right.times(-1))
         if operator != "=":
@@ -78,7 +86,7 @@ def _comparison(resolver: Resolver, statement: syntax.Arithmetic, lowered: Lower
             slack: _Side = Sum((), -statement.tolerance)
             gaps = [gap.plus(slack), gap.times(-1).plus(slack)] if statement.tolerance else [gap]
         for gap in gaps:
-            terms = tuple(_term(resolver, factor, term, lowered) for factor, term in gap.terms)
+            terms = tuple(itertools.starmap(cell, gap.terms))
             if not terms:
                 raise error("bad-constraint", "this compares two numbers", lowered.origin.span, hint="add a `P(...)`")
             relation = Relation(terms, -gap.constant, operator == "=" and not statement.tolerance)
@@ -114,7 +122,7 @@ def _without_abs(gap: _Side, lowered: Lowered) -> list[_Side]:
     return [plain.plus(*signed) for signed in itertools.product(*choices)]
 
 
-def _term(resolver: Resolver, factor: float, term: object, lowered: Lowered) -> Term:
+def _term(resolver: Resolver, term: object, lowered: Lowered) -> Term:
     if not isinstance(term, syntax.Probability) or term.conditions.do or len(term.events) > 1:
         raise error("bad-constraint", "this is not a cell of a table", lowered.origin.span, hint=_MOVE)
     event, conditions = term.events[0], term.conditions
@@ -128,7 +136,7 @@ def _term(resolver: Resolver, factor: float, term: object, lowered: Lowered) -> 
     lowered.parents.update(parents)
     if not conditions.others:
         lowered.closed.append((frozenset(parents), term, resolver))
-    return Term(factor, resolver.states(event), resolver.assignment(conditions.given))
+    return Term(1.0, resolver.states(event), resolver.assignment(conditions.given))
 
 
 def fix_parents(

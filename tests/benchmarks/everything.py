@@ -202,18 +202,20 @@ def show(header, rows):
     print()
 
 
-def start(folder):
+def start(folder, seed):
     shutil.copytree(ROOT / "specs", folder, dirs_exist_ok=True)
+    Workload(folder / "large", 1_000, 20, seed)
     lines = {
         "--help": ["--help"],
         "run coma.yaml": ["run", "coma.yaml"],
         "check *.yaml": ["check", *folder.glob("*.yaml")],
+        "validate`, 1,000 variables with 5,000 `constraints": ["validate", "large/beliefs.yaml"],
     }
     rows = []
     for name, line in lines.items():
         warm = min(command(folder, *line) for _ in range(3))
         rows.append((f"`bnspec {name}`", f"{command(folder, *line, cold=True):.2f}", f"{warm:.2f}"))
-    show(("on the examples", "cold, s", "warm, s"), rows)
+    show(("command", "cold, s", "warm, best of three, s"), rows)
 
 
 def time_commands(loads):
@@ -230,7 +232,7 @@ def time_functions(loads):
     def cell(ours, peer):
         seconds = timed(ours)[1]
         return f"{seconds * 1000:,.{2 if seconds < 0.01 else 0}f}" + (
-            f" ({timed(peer)[1] / seconds:.2g}x)" if peer else ""
+            f" ({float(f'{timed(peer)[1] / seconds:.2g}'):g}x)" if peer else ""
         )
 
     pairs = [functions(load) for load in loads]
@@ -251,7 +253,7 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as root:
         if "start" in options.parts:
-            start(Path(root, "examples"))
+            start(Path(root, "examples"), options.seed)
         if options.parts != ["start"]:
             loads = [Workload(Path(root, f"{size} {rows}"), size, rows, options.seed) for size, rows in SIZES]
         if "commands" in options.parts:

@@ -87,6 +87,15 @@ def twelve(seed):
     print(f"{edges} true edges end at a column that has an exact copy. Each costs any learner about 1 on average.\n")
 
 
+def seeds(seed):
+    """Which of two copied columns takes the edges is luck, so one sample of the twelve cases says little."""
+    rows = []
+    for other in range(seed + 1, seed + 7):
+        cases = [sample_case(name, rows, other, held_out=1) for name, rows in TWELVE]
+        rows.append([other, sum(shd(ours(case, other)[0], case.truth) for case in cases)])
+    show("The twelve main cases on other seeds", ["seed", "total SHD"], rows)
+
+
 def few_rows(seed):
     contest("Few rows", [sample_case(name, rows, seed) for name in MAIN for rows in (300, 1000)], seed)
 
@@ -174,7 +183,7 @@ def memory(seed):
     show("Ten million rows", ["network, rows", "SHD", "seconds", "peak GiB, with sampling"], [row])
 
 
-PARTS = {part.__name__: part for part in (memory, twelve, few_rows, many_states, scores, quick, million, growth)}
+PARTS = {part.__name__: part for part in (memory, twelve, seeds, few_rows, many_states, scores, quick, million, growth)}
 
 
 def main():
