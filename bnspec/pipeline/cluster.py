@@ -91,8 +91,8 @@ def _failure(message: str) -> BnspecError:
 def connect(address: str, jobs: int, bars: Progress | None) -> Iterator[Cluster]:
     # What goes wrong becomes a diagnostic, and Dask's log would repeat it as a traceback.
     log = logging.getLogger("distributed")
-    level = log.level
-    log.setLevel(logging.CRITICAL + 1)
+    before = log.handlers, log.propagate
+    log.handlers, log.propagate = [logging.NullHandler()], False
     try:
         try:
             client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
@@ -102,4 +102,4 @@ def connect(address: str, jobs: int, bars: Progress | None) -> Iterator[Cluster]
         with client:
             yield Cluster(jobs, bars, client)
     finally:
-        log.setLevel(level)
+        log.handlers, log.propagate = before

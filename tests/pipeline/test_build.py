@@ -114,3 +114,29 @@ def test_if_linked_applies_whichever_variable_is_declared_first(cause, effect):
 def test_a_denied_edge_that_comes_back_reversed_is_pointed_out():
     result = bnspec.run(spec(edges=["no edge A -> B"], pipeline="learn"), data=COPIES)
     assert (result.network.edges, [w.code for w in result.warnings]) == ([("B", "A")], ["linked-in-reverse"])
+
+
+@needs_shared
+def test_pima_with_zeros_for_gaps():
+    variables = {
+        "Glucose": {"cuts": [100, 140], "missing": [0]},
+        "Insulin": {"bins": 3, "missing": [0]},
+        "Diabetes": {"column": "Outcome", "states": {"no": [0], "yes": [1]}},
+    }
+    path, checks = SHARED / "data/pima/data.tsv", ["missing(Insulin) < 50%", "auc(Diabetes) >= 0.7"]
+    edges, constraints = ["Glucose -> Insulin, Diabetes"], ["Glucose increases Diabetes"]
+    result = bnspec.run(spec(variables=variables, data=path, edges=edges, constraints=constraints, checks=checks))
+    frame = pd.read_csv(path, sep="\t")
+    assert result.ok
+    assert result.checks[0].values["missing(Insulin)"] == pytest.approx((frame.Insulin == 0).mean())
+    observed = frame.Outcome[frame.Glucose >= 140].mean()
+    assert result.network.query("Diabetes", given={"Glucose": 160})["yes"] == pytest.approx(observed, abs=0.02)
+
+
+@needs_shared
+def test_the_lake_keeps_all_its_38_years():
+    folder = SHARED / "data/vansjo_lake"
+    data = {"path": folder / "data_discrete.csv", "ignore": ["year"]}
+    record = bnspec.run({"bnspec": 1, "data": data, "edges": {"file": folder / "expert_edges.csv"}}).record
+    assert record["cases"] == 38
+    assert sorted(record["edges"]) == sorted(pd.read_csv(folder / "expert_edges.csv").to_numpy().tolist())
