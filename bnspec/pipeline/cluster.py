@@ -90,9 +90,9 @@ def _failure(message: str) -> BnspecError:
 @contextmanager
 def connect(address: str, jobs: int, bars: Progress | None) -> Iterator[Cluster]:
     # What goes wrong becomes a diagnostic, and Dask's log would repeat it as a traceback.
-    log = logging.getLogger("distributed")
-    before = log.handlers, log.propagate
-    log.handlers, log.propagate = [logging.NullHandler()], False
+    levels = {log: log.level for log in map(logging.getLogger, ("distributed", "distributed.client"))}
+    for log in levels:
+        log.setLevel(logging.CRITICAL + 1)
     try:
         try:
             client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
@@ -102,4 +102,5 @@ def connect(address: str, jobs: int, bars: Progress | None) -> Iterator[Cluster]
         with client:
             yield Cluster(jobs, bars, client)
     finally:
-        log.handlers, log.propagate = before
+        for log, level in levels.items():
+            log.setLevel(level)
