@@ -61,7 +61,7 @@ def _in_order(context: Context) -> tuple[Diagnostic, ...]:
 def _plan(context: Context, data: Any, reader: Reader | None) -> Plan:
     spec, document = context.spec, context.document
     has_data = spec.data is not None or data is not None or not document.intact("data")
-    sample = load_variables(context, data, reader)
+    sample = load_variables(context, has_data, data, reader)
     listed, fit = list_steps(context, has_data)
     structure = Structure(context)
     drafts = _drafts(context, structure)

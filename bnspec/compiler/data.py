@@ -23,11 +23,10 @@ Reader = Callable[..., "Cases | Shards"]
 """Has the signature of `read_cases`."""
 
 
-def load_variables(context: Context, replacement: Any, reader: Reader | None) -> Sample | None:
+def load_variables(context: Context, has_data: bool, replacement: Any, reader: Reader | None) -> Sample | None:
     """Sets the context's names. `replacement` is a path or a DataFrame to read in place of the spec's file."""
     spec, document = context.spec, context.document
     data = spec.data or DataSpec()
-    has_data = spec.data is not None or replacement is not None or not document.intact("data")
     declared = declare(context, has_data)
     discover = has_data and (data.columns == "all" or (data.columns is None and not spec.variables))
     sample = None
@@ -73,8 +72,8 @@ def _read(
         source = Source(_spec_files(context, data.path), span=span, **options)
 
     spans: dict[str, Span] = {str(name): name.span() for name in (*data.ignore, *context.spec.variables)}
-    wanted = {str(name): spec.bins for name, spec in context.spec.variables.items()}
-    bins = {v: count for v, variable in enumerate(declared) if (count := wanted[variable.name])}
+    binned = {name for name, spec in context.spec.variables.items() if spec.bins}
+    bins = {v for v, variable in enumerate(declared) if variable.name in binned}
     _check_ignored(data, declared)
     ignore = tuple(map(str, data.ignore))
     cases = read(

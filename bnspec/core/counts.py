@@ -6,6 +6,7 @@ import numpy as np
 
 from bnspec.core.arrays import Codes, Floats, Ints
 from bnspec.core.data import Data
+from bnspec.core.graph import Graph
 from bnspec.core.jit import kernel
 from bnspec.core.model import table_shape
 
@@ -27,3 +28,8 @@ def family_counts(data: Data, child: int, parents: Sequence[int]) -> Floats:
     counts = np.zeros(table_shape(data.variables, child, parents))
     _count(data.codes, data.weights, data.sizes, np.array([*parents, child], np.int64), counts.reshape(-1))
     return counts
+
+
+def graph_counts(data: Data, graph: Graph) -> list[Floats]:
+    """`family_counts` of every variable."""
+    return [family_counts(data, v, parents) for v, parents in enumerate(graph)]

@@ -52,7 +52,6 @@ def at_hand(cases: Cases | Shards) -> Cases:
 
 
 def _counts(graph: Graph, cases: Cases) -> list[Floats]:
-    from bnspec.core.counts import family_counts
+    from bnspec.core.counts import graph_counts
 
-    data = cases.coded()
-    return [family_counts(data, v, parents) for v, parents in enumerate(graph)]
+    return graph_counts(cases.coded(), graph)

@@ -10,10 +10,11 @@ import numpy as np
 
 from bnspec.core import seeds
 from bnspec.core.arrays import Floats
+from bnspec.core.counts import graph_counts
 from bnspec.core.data import Data
 from bnspec.core.diagnostics import warning
 from bnspec.core.workers import SERIAL, Advance, Workers
-from bnspec.parameters.em_cases import Cases, ImpossibleCase, observed_counts
+from bnspec.parameters.em_cases import Cases, ImpossibleCase
 from bnspec.parameters.em_records import EmRecord
 from bnspec.parameters.em_worth import effective_counts
 from bnspec.parameters.fit import Fit, Fitter
@@ -46,7 +47,7 @@ def estimate(
     The fit's counts, intervals and verdicts rest on what the known cells are worth. A caller who will read only
     its tables can save that work with `intervals=False`.
     """
-    observed = observed_counts(data, fitter)
+    observed = graph_counts(data, fitter.graph)
     if data.complete:
         return fitter.fit(observed), None
     cases = Cases(data, fitter, workers)

@@ -8,7 +8,6 @@ import numpy as np
 
 from bnspec.core import seeds
 from bnspec.core.arrays import Floats
-from bnspec.core.counts import family_counts
 from bnspec.core.data import Data
 from bnspec.core.diagnostics import BnspecError, Diagnostic, listing
 from bnspec.core.knowledge import Assignment
@@ -30,10 +29,6 @@ class ImpossibleCase(BnspecError):
     def __init__(self, diagnostic: Diagnostic, known: Assignment = ()) -> None:
         super().__init__(diagnostic)
         self.known = known
-
-
-def observed_counts(data: Data, fitter: Fitter) -> list[Floats]:
-    return [family_counts(data, v, parents) for v, parents in enumerate(fitter.graph)]
 
 
 class Cases:

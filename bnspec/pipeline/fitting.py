@@ -40,11 +40,9 @@ def fit_tables(
     fitter = Fitter(plan.variables, graph, knowledge, method=step.method, ess=step.ess, seed=plan.seed, workers=workers)
     if data is None:
         return fitter.fit(no_counts(plan.variables, graph)), None
-    from bnspec.core.counts import family_counts
+    from bnspec.core.counts import graph_counts
 
-    counts = (
-        data.counts(graph) if isinstance(data, Shards) else [family_counts(data, *pair) for pair in enumerate(graph)]
-    )
+    counts = data.counts(graph) if isinstance(data, Shards) else graph_counts(data, graph)
     _refuse_impossible(plan, knowledge, data.variables, counts)
     if isinstance(data, Shards) or data.complete:
         return fitter.fit(counts), None
