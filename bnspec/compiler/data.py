@@ -102,7 +102,9 @@ def _read(
         message = f"`{min(shared).name}` is both training and test data"
         raise error("wrong-value", message, span, hint="metrics need rows that the model was not built on")
     return Sample(
-        source, cases, read_cases(Source(paths, span=span, **options), cases.variables, bins=bins, spans=spans)
+        source,
+        cases,
+        read_cases(Source(paths, span=span, **options), cases.variables, bins=bins, spans=spans, not_counts=ignore),
     )
 
 

@@ -43,11 +43,13 @@ def read_cases(
     missing: Sequence[str] = DEFAULT_MISSING,
     spans: Mapping[str, Span] = {},
     jobs: int | None = None,
+    not_counts: Collection[str] = (),
 ) -> Cases:
     """The cases of the declared `variables`, followed with `discover` by the other columns, sorted by name.
 
     A variable without states takes those seen. One whose index is in `bins` has states, and no cuts yet.
     `missing` is for the discovered columns. `spans` are the spec's lines, by variable or ignored column.
+    `not_counts` are columns known to be no weights, which unlike those in `ignore` need not be there.
     """
     reader = _Reader(source, ignore, spans, discover)
     for v, variable in enumerate(variables):
@@ -76,7 +78,7 @@ def read_cases(
     reader.faults.check()
     cases = reader.cases(found)
     if not source.weight and not discover and not bins and len(cases.weights) == cases.count > 2:
-        _refuse_counts(reader.others(first), first)
+        _refuse_counts([name for name in reader.others(first) if fold(name) not in map(fold, not_counts)], first)
     return cases
 
 
