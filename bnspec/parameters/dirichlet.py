@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
@@ -124,14 +125,29 @@ class TruncatedDirichlet:
             self._layout.table(variances, v)[pool.rows] = pool.variance
         return self._layout.tables(self._with_spread(variances, "variance"))
 
+    @property
+    def dirichlets(self) -> tuple[Floats, Floats]:
+        """The counts and the prior's pseudo-counts, by cell."""
+        return self._counts, self._prior
+
+    @property
+    def regressed(self) -> Collection[int]:
+        """The tables whose rows err together, which their Dirichlets do not show."""
+        return ()
+
     def draws(self, count: int, seed: int) -> list[Tables]:
+        return list(map(self._layout.tables, self.cells(count, seed)))
+
+    def cells(self, count: int, seed: int) -> Floats:
+        """Draws, as (draw, cell)."""
+
         def free(v: int) -> Floats:
             return self._free_draws(v, np.arange(self._layout.shapes[v][0]), count, seed).reshape(count, -1)
 
         drawn = np.hstack(self._problem.executor.threads(free, range(len(self._layout.shapes))))
         if self._feasible:
             drawn[:, self._feasible.cells] = self._constrained(drawn[:, self._feasible.cells], seed)
-        return list(map(self._layout.tables, drawn))
+        return drawn
 
     def _parameters(self, v: int, rows: Ints, count: int, rng: np.random.Generator) -> Floats:
         """Of the Dirichlets of some rows of a table, as (draw, row, state)."""

@@ -146,13 +146,17 @@ def _regions(
             yield region, span
 
 
+def holding_off(distances: Floats) -> Floats:
+    """Those at which a centre is about the mean of a truncated normal, for faces so many deviations from it."""
+    return np.exp(-0.58 * distances**2)
+
+
 def near_mean(feasible: FeasibleSet, counts: Floats, prior: Floats, gaps: Floats | float) -> tuple[Floats, Floats]:
     """The slacks at a point near the mean of the truncated Dirichlet, and the weights whose centre it is.
 
     With its parameters as weights, the centre is exactly the mean of a Dirichlet. A face that the posterior is pressed
-    against holds the mean off as a weight of 1 does, and one that is many standard deviations away does nothing. The
-    curve between is that of a truncated normal, and a first centre tells how far each face is. `gaps` scales the
-    hold of each face.
+    against holds the mean off as a weight of 1 does, and one that is many standard deviations away does nothing. A
+    first centre tells how far each face is. `gaps` scales the hold of each face.
     """
     faces, floors, rows = feasible.stack.faces, feasible.stack.floors, feasible.rows
     shared = prior.copy()
@@ -163,7 +167,7 @@ def near_mean(feasible: FeasibleSet, counts: Floats, prior: Floats, gaps: Floats
     spread = np.sqrt(faces.matrix.power(2) @ (free * (1 - free) / (totals + 1))) + 1e-150
     weights = np.full(len(spread), 0.5)
     weights[floors] = cell_weights = np.maximum(counts + shared, 1e-12)
-    weights = gaps * np.exp(-0.58 * (feasible.centre(weights) / spread) ** 2) + 1e-5
+    weights = gaps * holding_off(feasible.centre(weights) / spread) + 1e-5
     weights[floors] = cell_weights
     return feasible.centre(weights), weights
 

@@ -15,6 +15,7 @@ from scipy.special import expit
 
 from bnspec.core.arrays import Bools, Floats
 from bnspec.core.executor import checkpoint
+from bnspec.parameters.constraints.feasible_set import holding_off
 from bnspec.parameters.facts.system import System
 
 _STEPS, _LAST_STEPS, _DUAL_STEPS = 80, 60, 40
@@ -120,7 +121,7 @@ def find_centre(
         # The last steps go from the point as if it were the centre, with the posterior's pull in balance.
         pull = -(forces * ~equal) @ moves if settled else np.where(variances > 0, (mean - point) / scale, 0)
         rooms = np.array([values - low, high - values])
-        weights = holds * np.exp(-0.58 * (np.maximum(rooms, 0) / spreads) ** 2)
+        weights = holds * holding_off(np.maximum(rooms, 0) / spreads)
         weights[:, system.logits] *= _as_probabilities(values[system.logits], rooms[:, system.logits])
         weights += _FAINT
         if settled:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from bnspec.core.diagnostics import Origin
 from bnspec.core.expressions import Comparison, quantities
+from bnspec.core.graph import Graph, ancestors
 from bnspec.inference.query import Query
 
 
@@ -15,6 +16,22 @@ class Fact:
     @property
     def queries(self) -> list[Query]:
         return list(dict.fromkeys(quantities(*self.claim.sides)))
+
+    def bears_on(self, graph: Graph) -> set[int]:
+        """The variables on whose tables its value can depend."""
+        found: set[int] = set()
+        for query in self.queries:
+            done, events = dict(query.do), [v for v, _ in query.events]
+            seen = {v for v, _ in query.given}
+            # A variable that is known to be in one state cuts the tables above it off from those below.
+            known = {*done, *(v for v, finding in query.given if isinstance(finding, tuple) and len(finding) == 1)}
+            cut = tuple(() if v in done else parents for v, parents in enumerate(graph))
+            families = {v: {v, *cut[v]} - known for v in ancestors(cut, [*events, *seen]) - done.keys()}
+            reached = set(events)
+            while linked := [v for v, family in families.items() if family & reached]:
+                found.update(linked)
+                reached.update(*map(families.pop, linked))
+        return found
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The default fit for a whole network: a regression for each table that has cases, and the posterior that it gives."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -75,6 +75,10 @@ class HierarchicalPosterior(TruncatedDirichlet):
             learned = np.isin(self._layout.variable_of[rows], list(fitted)) & ~problem.given[rows]
             ordered = np.bincount(stack.faces.owners, feasible.steps) > 0
             self._sampled = ~(ordered & (np.bincount(stack.owners, learned) > 0))
+
+    @property
+    def regressed(self) -> Collection[int]:
+        return self._fitted.keys()
 
     def _smooth_slacks(self) -> Floats:
         assert self._feasible

@@ -11,6 +11,7 @@ from bnspec.core.knowledge import CellEstimate, Constraint, Relation, Term
 from bnspec.core.quoting import cell_text, quote
 from bnspec.core.tables import joint_size, named_states
 from bnspec.core.variable import Variable
+from bnspec.parameters.facts.records import Fact
 from bnspec.report.influences import spelled_out, table_influences
 
 MOST_SHOWN = 50
@@ -52,6 +53,7 @@ def outline(plan: Plan) -> PlanOutline:
     graph = plan.certain_graph
     statements += [_constraint(plan, constraint, graph[constraint.child]) for constraint in plan.knowledge.constraints]
     statements += [_estimate(plan, estimate) for estimate in plan.knowledge.estimates]
+    statements += [_fact(plan, fact) for fact in plan.facts]
     for table in plan.knowledge.tables.values():
         if lines := table_influences(plan.variables, table):
             statements.append(Expansion(table.origin.text, str(table.origin.span), "table", len(lines), tuple(lines)))
@@ -76,6 +78,12 @@ def _estimate(plan: Plan, estimate: CellEstimate) -> Expansion:
     cell = cell_text(variable.name, variable.states[estimate.state], given.items(), others=others)
     line = f"90% sure that {estimate.low:g} <= {cell} <= {estimate.high:g}"
     return Expansion(estimate.origin.text, str(estimate.origin.span), f"estimate by {estimate.expert}", 1, (line,))
+
+
+def _fact(plan: Plan, fact: Fact) -> Expansion:
+    tables = ", ".join(quote(plan.variables[v].name) for v in sorted(fact.bears_on(plan.certain_graph)))
+    line = f"bears on the tables of {tables}" + ", and of whatever is learned to lie above them" * bool(plan.steps)
+    return Expansion(fact.origin.text, str(fact.origin.span), "fact", 1, (line,))
 
 
 def _constraint(plan: Plan, constraint: Constraint, known: Sequence[int]) -> Expansion:
