@@ -25,7 +25,7 @@ from bnspec.compiler.variables import declare
 from bnspec.core.diagnostics import BnspecError, Diagnostic, Origin, error, warning
 from bnspec.core.graph import Graph, from_edges
 from bnspec.core.knowledge import TableKnowledge
-from bnspec.core.tables import table_shape
+from bnspec.core.tables import MAX_TABLE_CELLS, joint_size, table_shape
 from bnspec.spec.document import MAX_ERRORS, Document, from_text
 from bnspec.spec.fields import ConstraintItem
 from bnspec.spec.models import DriftSpec
@@ -34,10 +34,12 @@ from bnspec.spec.models import DriftSpec
 @dataclass(frozen=True, eq=False)
 class Compilation:
     plan: Plan | None
-    """Faulty parts are cut out, so it is fit to run only if no diagnostic is an error. None if compiling could not go
-    on, or if some variables wait for a summary of the columns."""
+    """Faulty parts are cut out, and so is all that names a variable which waits for a summary of the columns. None if
+    compiling could not go on."""
     symbols: Symbols
     diagnostics: tuple[Diagnostic, ...]
+    waiting: bool = False
+    """Whether some variables wait. The plan is fit to run only if none does, and no diagnostic is an error."""
 
 
 def compile_spec(
@@ -52,18 +54,17 @@ def compile_spec(
         document = from_text(spec) if isinstance(spec, str) else spec
     except BnspecError as failure:
         return Compilation(None, Symbols(()), failure.diagnostics)
-    context, plan, stopped = Context(document), None, list[Diagnostic]()
+    context, plan, known, stopped = Context(document), None, True, list[Diagnostic]()
     try:
         with context.trying():
             has_data = _has_data(document, data_given or columns is not None)
             known = resolve_variables(context, has_data, columns)
             empty = columns.empty if columns else ()
             unseen = {v for v, variable in enumerate(context.variables) if variable.hidden or variable.name in empty}
-            lowered = _plan(context, has_data, unseen, [*document.spec.constraints, *constraints])
-            plan = lowered if known else None
+            plan = _plan(context, has_data, unseen, [*document.spec.constraints, *constraints])
     except TooManyErrors:
         stopped.append(warning("too-many-errors", f"stopped after {MAX_ERRORS} errors"))
-    return Compilation(plan, context.names, in_order([*context.problems, *stopped], document.file))
+    return Compilation(plan, context.names, in_order([*context.problems, *stopped], document.file), not known)
 
 
 def data_request(document: Document, *, data_given: bool = False) -> DataRequest | None:
@@ -204,10 +205,11 @@ def _knowledge(
 
 def _check_tables(context: Context, graph: Graph, knowledge: TableKnowledge, learns: bool) -> TableKnowledge:
     """Checks sizes and constraints by the parents that are sure, and drops those on a table that is too large."""
-    oversized = set(range(len(graph)))
+    oversized, written = set(range(len(graph))), context.spec.tables
     for v, parents in enumerate(graph):
         with context.trying():
-            if parents and context.name(v) not in context.spec.tables:
+            # A variable's line is slow to find among thousands, so it is sought only for an error.
+            if joint_size(context.variables, (*parents, v)) > MAX_TABLE_CELLS and context.name(v) not in written:
                 table_shape(context.variables, v, parents, context.document.span("variables", context.name(v)))
             oversized.remove(v)
     for constraint in knowledge.constraints:

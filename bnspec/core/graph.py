@@ -83,7 +83,7 @@ def edge_changes(old: Set[Pair], new: Set[Pair]) -> tuple[set[Pair], set[Pair], 
 
 def directed_path(graph: Graph, start: int, end: int) -> list[int]:
     """The nodes of a shortest path, or [] if there is none."""
-    return _breadth_first(start, reverse(graph).__getitem__, end.__eq__)
+    return _breadth_first(end, graph.__getitem__, start.__eq__)[::-1]
 
 
 def active_trail(graph: Graph, start: int, end: int, given: Collection[int]) -> list[int]:

@@ -120,7 +120,7 @@ def _checked_plan(
         except BnspecError as failure:
             found += failure.diagnostics
     diagnostics = in_order(found, document.file)
-    if plan is None or any(diagnostic.severity == "error" for diagnostic in diagnostics):
+    if plan is None or compiled.waiting or any(diagnostic.severity == "error" for diagnostic in diagnostics):
         raise BnspecError(*diagnostics)
     return plan, diagnostics
 

@@ -6,8 +6,10 @@ import pytest
 
 from bnspec.compiler.compile import compile_spec, data_request
 from bnspec.compiler.data import ColumnSummary
+from bnspec.core.diagnostics import BnspecError
 from bnspec.core.knowledge import Influence
 from bnspec.core.variable import Variable
+from bnspec.pipeline.load import load_spec
 from bnspec.spec.document import from_text
 
 HEAD = "bnspec: 1\nvariables:\n  Rain: [no, yes]\n  Wet: [no, yes]\n  Wind: [calm, strong]\n"
@@ -23,13 +25,28 @@ def test_text_gives_a_plan_and_symbols_with_no_file_in_sight():
 def test_undeclared_variables_wait_for_a_summary_of_the_columns():
     text = "bnspec: 1\ndata: nowhere.csv\nedges: [A -> B]\n"
     assert data_request(from_text(text)).discover
-    waiting = compile_spec(text)
-    assert (waiting.plan, waiting.diagnostics) == (None, ())
+    compiled = compile_spec(text)
+    assert (compiled.waiting, compiled.diagnostics) == (True, ())
     columns = ColumnSummary((Variable("A", ("x", "y")), Variable("B", ("x", "y"))))
     assert compile_spec(text, columns).plan.graph == ((), (0,))
     assert [d.code for d in compile_spec(text, ColumnSummary(columns.variables[:1])).diagnostics] == [
         "unknown-variable"
     ]
+
+
+@pytest.mark.parametrize("data", ["nowhere.csv", "{path: nowhere.csv, columns: all}"])
+def test_a_conflict_is_reported_beside_a_data_error_though_states_are_undeclared(data):
+    text = f"""
+    bnspec: 1
+    variables: {{Open: , A: [no, yes]}}
+    data: {data}
+    edges: [A -> Open]
+    constraints: [P(A=yes) <= 0.1, P(A=yes) >= 0.2, P(Open=x | A=no) <= 0.5]
+    """
+    with pytest.raises(BnspecError) as failure:
+        load_spec(from_text(text))
+    unread, conflict = failure.value.diagnostics
+    assert ([span.line for span in unread.spans], [span.line for span in conflict.spans]) == ([4], [6, 6])
 
 
 def test_an_influence_stays_one():
