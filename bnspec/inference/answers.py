@@ -83,9 +83,12 @@ def answer_all(
     queries = [
         Query("", ((v, tuple(range(x.size))),), given.given, given.do, (v,)) for v, x in enumerate(model.variables)
     ]
-    if samples:
-        return {query: answer(model, query, samples=samples, interval=interval, seed=seed) for query in queries}
     refuse_unstated(model, given.do)
+    if samples:
+        from bnspec.inference.importance import estimate_marginals
+
+        found = estimate_marginals(model, dict(given.given), dict(given.do), samples, seed)
+        return {query: {"probability": p, "error": e} for query, (p, e) in zip(queries, found, strict=True)}
     exact = zip(queries, marginals(model, dict(given.given), dict(given.do)), strict=True)
     drawn = _drawn(model, queries, unsure, seed) if interval else {}
     return {query: {"probability": p} | (credible(p, drawn[query]) if interval else {}) for query, p in exact}

@@ -29,23 +29,46 @@ def estimate(
     """P(targets | evidence, do) from `samples` weighted cases, and the standard error of each value."""
     check_targets(model, targets)
     reduced = ReducedModel(model, evidence, do)
-    asked = [v for v in targets if reduced.is_open(v)]
-    families = [*reduced.part(asked), *_unproven(reduced)]
+    return _estimates(reduced, [*reduced.part(targets), *_unproven(reduced)], [targets], samples, seed)[0]
+
+
+def estimate_marginals(
+    model: Model, evidence: Evidence, do: Mapping[int, int], samples: int, seed: int
+) -> list[tuple[Floats, Floats]]:
+    """As `estimate`, for each variable. Those that are linked share their cases."""
+    reduced, every = ReducedModel(model, evidence, do), range(len(model.variables))
+    _unproven(reduced)  # It refuses impossible evidence. What it leaves unsettled is sampled below.
+    found: dict[int, tuple[Floats, Floats]] = {}
+    for part in reduced.parts(list(filter(reduced.is_open, every))):
+        own = list(filter(reduced.is_open, part))
+        found.update(zip(own, _estimates(reduced, list(part), [[v] for v in own], samples, seed), strict=True))
+    return [found.get(v) or _estimates(reduced, [], [[v]], samples, seed)[0] for v in every]
+
+
+def _estimates(
+    reduced: ReducedModel, families: list[int], questions: Sequence[Sequence[int]], samples: int, seed: int
+) -> list[tuple[Floats, Floats]]:
+    """The joint distribution of each list of targets, with its errors, from one set of cases."""
     if not families:
-        return reduced.widened(np.ones(()), targets), reduced.widened(np.zeros(()), targets)
+        return [(reduced.widened(np.ones(()), own), reduced.widened(np.zeros(()), own)) for own in questions]
     sampler = _Sampler(reduced, families)
-    for turn in range(_ROUNDS if evidence and samples >= MIN_EFFECTIVE_SAMPLES else 0):
+    for turn in range(_ROUNDS if reduced.evidence and samples >= MIN_EFFECTIVE_SAMPLES else 0):
         if sampler.adapt(min(samples // 5, _ROUND_SAMPLES), seeds.derive(seed, "proposal", turn)) > 0.5:
             break
 
-    shape = [model.variables[v].size for v in asked]
-    sums, squares, top = np.zeros(math.prod(shape)), np.zeros(math.prod(shape)), -1e300
+    asked = [list(filter(reduced.is_open, targets)) for targets in questions]
+    shapes = [[reduced.shared.sizes[v] for v in own] for own in asked]
+    moments, top = [np.zeros((2, math.prod(shape))) for shape in shapes], -1e300
     for codes, logs in sampler.draw(samples, seed):
         shrink, top = math.exp(min(0, top - logs.max())), max(top, logs.max())
-        cells, weights = sampler.cells(codes, asked), np.exp(logs - top)
-        sums = sums * shrink + np.bincount(cells, weights, len(sums))
-        squares = squares * shrink**2 + np.bincount(cells, weights**2, len(sums))
-    effective = sums.sum() ** 2 / squares.sum() if sums.any() else 0
+        weights = np.exp(logs - top)
+        for own, (sums, squares) in zip(asked, moments, strict=True):
+            cells = sampler.cells(codes, own)
+            sums[:] = sums * shrink + np.bincount(cells, weights, len(sums))
+            squares[:] = squares * shrink**2 + np.bincount(cells, weights**2, len(sums))
+
+    total, total_squares = moments[0].sum(axis=1)
+    effective = total**2 / total_squares if total else 0
     if effective < MIN_EFFECTIVE_SAMPLES:
         raise error(
             "too-few-samples",
@@ -53,20 +76,25 @@ def estimate(
             f"and an estimate needs {MIN_EFFECTIVE_SAMPLES}",
             hint="draw more samples" if effective else "the evidence is impossible, or too rare for so few samples",
         )
-    values = sums / sums.sum()
-    variances = (squares * (1 - values) ** 2 + (squares.sum() - squares) * values**2) / sums.sum() ** 2
-    # A state that no sample took is not known to be impossible: it keeps an error of one sample.
-    errors = np.sqrt(variances + bool(asked) / effective**2)
-    return reduced.widened(values.reshape(shape), targets), reduced.widened(errors.reshape(shape), targets)
+    found = []
+    for targets, shape, (sums, squares) in zip(questions, shapes, moments, strict=True):
+        values = sums / sums.sum()
+        variances = (squares * (1 - values) ** 2 + (squares.sum() - squares) * values**2) / total**2
+        # A state that no sample took is not known to be impossible: it keeps an error of one sample.
+        errors = np.sqrt(variances + bool(shape) / effective**2)
+        found.append((reduced.widened(values.reshape(shape), targets), reduced.widened(errors.reshape(shape), targets)))
+    return found
 
 
-def _unproven(reduced: ReducedModel) -> Iterator[int]:
+def _unproven(reduced: ReducedModel) -> list[int]:
     """The families of each part whose evidence may be impossible, unless that is quick to settle exactly."""
+    families: list[int] = []
     for part in reduced.risky_parts():
         if not greedy_plan(list(part.values()), reduced.shared.sizes).cheap:
-            yield from part
+            families += part
         elif log_evidence(reduced, part) == -math.inf:
             raise contradiction(reduced)
+    return families
 
 
 class _Sampler:

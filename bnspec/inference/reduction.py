@@ -83,10 +83,14 @@ class ReducedModel:
         """The families that bear on the targets, and those that are linked to the families `others`."""
         return self._linked([*filter(self.is_open, targets), *others], self._above(targets))
 
+    def parts(self, targets: Sequence[int]) -> Iterator[dict[int, Scope]]:
+        """The families at or above the targets and the evidence, in unlinked groups. Each group holds a target."""
+        unseen = self._above(targets)
+        return (self._linked([v], unseen) for v in targets if v in unseen)
+
     def risky_parts(self) -> Iterator[dict[int, Scope]]:
         """The evidence is possible if each of these groups of families has a sum above zero."""
-        unseen = self._above(())
-        return (self._linked([v], unseen) for v in self.risky if v in unseen)
+        return self.parts(self.risky)
 
     def _above(self, targets: Iterable[int]) -> set[int]:
         return ancestors(self.graph, (*targets, *self.evidence)).difference(self.do)

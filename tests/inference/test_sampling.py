@@ -6,7 +6,7 @@ from scipy.stats import chisquare
 from bnspec.core.diagnostics import BnspecError
 from bnspec.inference import sample as module
 from bnspec.inference.exact import posterior
-from bnspec.inference.importance import estimate
+from bnspec.inference.importance import estimate, estimate_marginals
 from bnspec.inference.sample import batches, sample
 from tests.inference.oracles import (
     awkward_model,
@@ -79,3 +79,18 @@ def test_evidence_that_the_samples_never_meet_is_an_error():
     model = model_of([(), (0,)], [[[1 - 1e-12, 1e-12]], np.eye(2)])
     with pytest.raises(BnspecError, match="too-few-samples"):
         estimate(model, [0], {1: 1}, {}, 1000, 0)
+
+
+@settings(quick, max_examples=60)
+@given(seeds)
+def test_all_marginals_lie_within_their_errors(seed):
+    rng = np.random.default_rng(seed)
+    model = awkward_model(rng)
+    evidence, do = random_question(rng, model)
+    if (weights := brute_weights(model, evidence, do)).any():
+        for v, (values, errors) in enumerate(estimate_marginals(model, evidence, do, 10_000, seed)):
+            assert (abs(values - onto(weights, [v]) / weights.sum()) <= 6 * errors + 1e-12).all()
+            assert errors.max() < 0.02
+    else:
+        with pytest.raises(BnspecError, match="impossible-evidence"):
+            estimate_marginals(model, evidence, do, 10_000, seed)
