@@ -21,9 +21,8 @@ from bnspec.core.files import keep_apart
 from bnspec.core.graph import edges_of, named_edges
 from bnspec.core.model import Model
 from bnspec.inference import answers
-from bnspec.inference.decisions.following import answering, followed
+from bnspec.inference.decisions.following import answering, followed, predicting
 from bnspec.inference.decisions.solver import solve
-from bnspec.inference.query import NO_EVIDENCE
 from bnspec.inference.sensitivity import CellEffect, VariableEffect
 
 if TYPE_CHECKING:
@@ -83,6 +82,11 @@ class Network:
             u.name: pd.Series(u.values, self._index(u.parents) if u.parents else None, name=u.name, copy=True)
             for u in self._diagram.utilities
         }
+
+    @property
+    def warnings(self) -> list[Diagnostic]:
+        """What was doubtful, changed or left out as it was read or built."""
+        return list(self._opened.warnings) if self._opened else []
 
     def table(self, variable: str) -> pd.DataFrame:
         """A row for each configuration of the parents, and a column a state."""
@@ -201,7 +205,7 @@ class Network:
         names = self._model.names
         if not (targets := arguments.variables(names, target)):
             raise arguments.bad("target", "one variable or more", target)
-        model, posterior = answering(self._diagram, self._posterior, [NO_EVIDENCE], whole=True)
+        model, posterior = predicting(self._diagram, self._posterior)
         predictor = Predictor(
             model,
             targets,

@@ -1,9 +1,9 @@
 """`bnspec.Result`."""
 
 import os
-from pathlib import Path
 from typing import Any
 
+from bnspec.api import arguments
 from bnspec.api.network import Network
 from bnspec.core.diagnostics import Diagnostic
 from bnspec.evaluation.run import Run
@@ -35,7 +35,7 @@ class Result:
         from bnspec.evaluation.run_file import run_file
         from bnspec.report.outputs import write_outputs
 
-        write_outputs(self._outcome, run_file(self._outcome), Path(folder))
+        write_outputs(self._outcome, run_file(self._outcome), arguments.path(folder))
 
     def __repr__(self) -> str:
         return f"<Result of {self._outcome.plan.name!r}: {len(self.checks)} checks, ok={self.ok}>"

@@ -42,12 +42,11 @@ def command(
     from bnspec.data.files.source import Source
     from bnspec.data.files.write import write_rows
     from bnspec.inference.answers import for_intervals
-    from bnspec.inference.decisions.following import answering
+    from bnspec.inference.decisions.following import predicting
     from bnspec.inference.predictions import Predictor
-    from bnspec.inference.query import NO_EVIDENCE
 
     opened = common.model_for_rows(path, out, as_json, data)
-    model, posterior = answering(opened.diagram, opened.posterior, [NO_EVIDENCE], whole=True)
+    model, posterior = predicting(opened.diagram, opened.posterior)
 
     def variables(texts: tuple[str, ...]) -> list[int]:
         lists = ([text] if text in model.names.index else map(str.strip, text.split(",")) for text in texts)

@@ -268,3 +268,26 @@ def test_multi_attribute_weights_nest_and_may_hang_on_a_decision():
 @pytest.mark.parametrize(("name", "worth"), [("voracity__Umbrella.xdsl", 75.6), ("gisodal__OilWildcatter.net", 22.5)])
 def test_published_values(name, worth):
     assert bnspec.read(SHARED / "cases/networks/decisions" / name).decide().utility == pytest.approx(worth)
+
+
+def test_rows_that_make_their_decisions_need_no_utilities():
+    text = """
+    bnspec: 1
+    variables: {Rain: [no, yes], Cover: {states: [no, yes], decision: true}, Wet: [no, yes]}
+    edges: [Rain -> Cover]
+    tables:
+      Rain: {p: {no: 0.7, yes: 0.3}}
+      Wet: {and: [Rain=yes, Cover=no]}
+    """
+    network = bnspec.read(spec(text))
+    rows = pd.DataFrame({"Cover": ["no", "yes", None]})
+    assert network.predict(rows[:2], "Wet", "Cover")["yes"].tolist() == pytest.approx([0.3, 0])
+    assert network.predict(rows, "Rain", "Cover")["yes"].tolist() == pytest.approx([0.3] * 3)
+    for frame, target in ((rows, "Wet"), (pd.DataFrame({"Rain": ["no"]}), "Cover")):
+        with pytest.raises(bnspec.BnspecError, match=r"no-utility.*`Cover`"):
+            network.predict(frame, target, list(frame))
+
+
+def test_a_network_keeps_the_warnings_of_its_spec():
+    network = bnspec.read(spec("bnspec: 1\nvariables: {A: [no, yes]}\nscenarios: {Plain: }\n"))
+    assert [found.message for found in network.warnings] == ["no output uses the scenarios"]

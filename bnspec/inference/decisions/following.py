@@ -7,13 +7,14 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from bnspec.core.arrays import Codes, Floats
+from bnspec.core.diagnostics import error, listing
 from bnspec.core.diagram import Diagram, placeholder
 from bnspec.core.graph import ancestors, find_cycle
 from bnspec.core.model import Model
 from bnspec.inference.answers import Posterior
 from bnspec.inference.decisions.solver import Solution, solve
 from bnspec.inference.draws import Draws
-from bnspec.inference.query import Query
+from bnspec.inference.query import NO_EVIDENCE, Query
 
 _solutions: WeakKeyDictionary[Diagram, Solution] = WeakKeyDictionary()
 
@@ -41,6 +42,11 @@ def answering(
         solution = solved(diagram)
         return solution.model, unsure and Following(unsure, solution)
     return diagram.model, unsure
+
+
+def predicting(diagram: Diagram, unsure: Posterior | None) -> tuple[Model, Posterior | None]:
+    """As `answering`, for `predict_following`. Without utilities there is no policy, so the rows must decide."""
+    return answering(diagram, unsure, [NO_EVIDENCE] if diagram.utilities else [], whole=True)
 
 
 def _needs_policy(diagram: Diagram, term: Query, whole: bool) -> bool:
@@ -74,16 +80,22 @@ def freed(model: Model, decisions: Collection[int]) -> Model:
 
 
 def predict_following(model: Model, target: int, codes: Codes) -> Floats:
-    """As `rows.predict`. A decision that a row gives is set, and the others keep their tables."""
+    """As `rows.predict`. A decision that a row gives is set, and the others follow their policy."""
     from bnspec.inference.rows import predict
 
-    decisions = np.array([v for v, x in enumerate(model.variables) if x.decision and v != target], int)
+    decisions = np.array([v for v, x in enumerate(model.variables) if x.decision], int)
     if not len(decisions):
         return predict(model, target, codes)
-    known = [model.variables[d].size for d in decisions] > codes[decisions].T
-    patterns, groups = np.unique(known, axis=0, return_inverse=True)
+    known = codes < np.array([variable.size for variable in model.variables])[:, None]
+    known[target] = False
+    patterns, groups = np.unique(known[decisions].T, axis=0, return_inverse=True)
     found = np.zeros((codes.shape[1], model.variables[target].size))
     for group, pattern in enumerate(patterns):
-        rows = groups.ravel() == group
-        found[rows] = predict(freed(model, decisions[pattern].tolist()), target, np.compress(rows, codes, axis=1))
+        rows, made = groups.ravel() == group, freed(model, decisions[pattern].tolist())
+        needed = ancestors(made.graph, [target, *np.flatnonzero(known[:, rows].any(axis=1)).tolist()])
+        # A policy's table holds only 0 and 1. Any other only holds the place.
+        if unmade := [model.variables[d].name for d in decisions[~pattern] if d in needed and made.tables[d].max() < 1]:
+            message = f"a row does not give {listing(unmade)}, and with no utilities there is no best policy to follow"
+            raise error("no-utility", message, hint="give each row its decisions, or add `utilities` to the spec")
+        found[rows] = predict(made, target, np.compress(rows, codes, axis=1))
     return found
