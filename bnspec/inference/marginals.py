@@ -26,27 +26,28 @@ class Marginals:
     """How many simulated cases it is estimated from. 0 when it is exact."""
 
 
-def cheap_plan(model: Model) -> EliminationPlan | None:
-    """A plan that sums out the whole model, if there is a small one."""
-    reduced = ReducedModel(model, NOTHING, NOTHING)
-    try:
-        plan = reduced.plan(reduced.families(range(len(model.graph))), (), "")
-    except BnspecError:
-        return None
-    return plan if plan.cells <= _MOST_CELLS else None
+def is_cheap(model: Model) -> bool:
+    """Whether a small plan sums out the whole model."""
+    return _cheap_plan(ReducedModel(model, NOTHING, NOTHING)) is not None
 
 
 def prior_marginals(model: Model, seed: int = 0) -> Marginals:
-    plan = cheap_plan(model)
-    rows = _exact(model, plan) if plan else _sampled(model, seed)
+    reduced = ReducedModel(model, NOTHING, NOTHING)
+    if plan := _cheap_plan(reduced):
+        joints, _ = beliefs(plan, reduced.shared.cubes)
+        rows = [joint.reshape(table.shape).sum(axis=1) for joint, table in zip(joints, model.tables, strict=True)]
+    else:
+        rows = _sampled(model, seed)
     states = (row @ table for row, table in zip(rows, model.tables, strict=True))
     return Marginals(tuple(rows), tuple(states), 0 if plan else SAMPLES)
 
 
-def _exact(model: Model, plan: EliminationPlan) -> list[Floats]:
-    reduced = ReducedModel(model, NOTHING, NOTHING)
-    joints, _ = beliefs(plan, reduced.factors(reduced.families(range(len(model.graph)))))
-    return [reduced.tabled(v, joint).sum(axis=1) for v, joint in enumerate(joints)]
+def _cheap_plan(reduced: ReducedModel) -> EliminationPlan | None:
+    try:
+        plan = reduced.plan(dict(enumerate(reduced.shared.scopes)), (), "")
+    except BnspecError:
+        return None
+    return plan if plan.cells <= _MOST_CELLS else None
 
 
 def _sampled(model: Model, seed: int) -> list[Floats]:

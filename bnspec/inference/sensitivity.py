@@ -83,8 +83,9 @@ def sensitivity(
     pairs = zip(marginals(model, evidence, do, _HINT), marginals(model, after.evidence, do, _HINT), strict=True)
     effects = [_variable_effect(model, v, answer, *pair) for v, pair in enumerate(pairs) if v != target]
     effects = [effect for effect in effects if effect.high - effect.low > _NOISE * answer]
-    effects.sort(key=lambda effect: -round(effect.information, 12))
-    moving = _cell_effects(before, after, target, answer, cells)
+    entropy = float(_entropy(np.array(answer)))
+    effects.sort(key=lambda effect: -round(effect.information / entropy, 12))
+    moving = _cell_effects(before, after, target, answer, cells) if cells else ()
     return Sensitivity(variable.name, variable.states[state], answer, tuple(effects), moving)
 
 
@@ -98,8 +99,9 @@ def _variable_effect(model: Model, v: int, answer: float, before: Floats, after:
 
 
 def _entropy(chances: Floats) -> Floats:
-    both = np.stack([chances, 1 - chances])
-    bits: Floats = -(both * np.log2(np.where(both > 0, both, 1))).sum(axis=0)
+    """In bits. `log1p` keeps the digits of a rare event."""
+    own, other = np.log(np.where(chances > 0, chances, 1)), np.log1p(-np.where(chances < 1, chances, 0))
+    bits: Floats = -(chances * own + (1 - chances) * other) / np.log(2)
     return bits
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from bnspec.core.names import Names
 from bnspec.evaluation.outputs import Estimate
 from bnspec.inference.decisions.advice import Policy, Situation, Threat
-from bnspec.report.wording import case, counted, percent
+from bnspec.report.wording import case, counted, percent, significant
 
 _MOST_LINES = 20
 
@@ -14,7 +14,7 @@ def worth(value: float | None, sign: str = "") -> str:
     """Four significant digits, and all those before the point."""
     if value is None:
         return "-"
-    return f"{value:{sign},.0f}" if 1000 <= abs(value) < 1e15 else f"{value + 0.0:{sign}.4g}"
+    return f"{value:{sign},.0f}" if 1000 <= abs(value) < 1e15 else significant(value, sign)
 
 
 def estimate_cells(estimate: Estimate | None, sign: str = "") -> list[str]:

@@ -39,7 +39,8 @@ def amount(cases: float) -> str:
 def interval(low: float, high: float) -> str:
     """With as many decimals as it takes to tell the ends apart."""
     if high - low < 1e-9:
-        return percent(low, 1)
+        rare = high > max(1.01 * low, 1e-15)
+        return f"{percent(low, 1)}\N{EN DASH}{percent(high, 1)}" if rare else percent(low, 1)
     decimals = max(0, math.ceil(-math.log10(50 * (high - low))))
     return f"{100 * low:.{decimals}f}\N{EN DASH}{100 * high:.{decimals}f}%"
 
@@ -67,6 +68,13 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def significant(value: float, sign: str = "") -> str:
+    """Four digits. Just below 1, as a reliability is, it takes as many as show two of the distance."""
+    if 1e-12 < (gap := 1 - abs(value)) < 0.001:
+        return f"{value:{sign}.{1 - math.floor(math.log10(gap))}g}"
+    return f"{value + 0.0:{sign}.4g}"
+
+
 def sides(values: tuple[float | None, ...]) -> str:
     """The values of a fact's sides."""
-    return " and ".join("no value" if value is None else f"{value:.4g}" for value in values)
+    return " and ".join("no value" if value is None else significant(value) for value in values)

@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 import bnspec
 from bnspec.core.quoting import quote
 from bnspec.report import wording
+from bnspec.report.decisions import worth
 from tests.report.support import bar, shares, written
 from tests.support import ROOT, SHARED, brute_joint, needs_shared, random_model
 
@@ -218,6 +219,8 @@ def test_the_page_rounds_as_python_does(names, visit):
     figures = [0, 1, 0.3141, 0.004, 0.0096, 0.99961, 3e-6, 0.999997, 1.5e-7, 1e-8, 3.2e-12, 1 - 1e-9]
     shown = visit(names).evaluate("(all) => all.map((p) => [percent(p), percent(p, 1)])", figures)
     assert shown == [[wording.percent(p), wording.percent(p, 1)] for p in figures]
+    values = [0.99999972, 0.99996, 0.3141, 1, 12345.6]
+    assert visit(names).evaluate("(all) => all.map(figure)", values) == [*map(worth, values)]
 
 
 OIL = """bnspec: 1

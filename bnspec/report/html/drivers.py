@@ -10,7 +10,7 @@ from bnspec.core.graph import ancestors, reverse
 from bnspec.core.knowledge import Influence
 from bnspec.core.model import Model
 from bnspec.core.scales import states_of_interest
-from bnspec.inference.marginals import Marginals, cheap_plan
+from bnspec.inference.marginals import Marginals, is_cheap
 from bnspec.inference.query import Query
 from bnspec.inference.sensitivity import Sensitivity, sensitivity
 
@@ -44,7 +44,7 @@ def drivers(plan: Plan, model: Model, marginals: Marginals) -> list[Drivers]:
         whole = not marginals.samples
         kept = range(len(model.graph)) if whole else sorted(ancestors(model.graph, [v, *children[v]]))
         part = model if whole else _part(model, list(kept))
-        analysis = sensitivity(part, kept.index(v), state, cells=0) if whole or cheap_plan(part) else None
+        analysis = sensitivity(part, kept.index(v), state, cells=0) if whole or is_cheap(part) else None
         found.append(Drivers(v, analysis, whole))
     return found
 

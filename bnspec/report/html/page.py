@@ -176,6 +176,7 @@ def _environment() -> jinja2.Environment:
         "amount": wording.amount,
         "figure": wording.figure,
         "interval": wording.interval,
+        "sides": wording.sides,
         "cut": cut_text,
         "case": wording.case,
         "evidence": wording.evidence,

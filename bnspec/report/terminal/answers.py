@@ -74,7 +74,7 @@ def sensitivity_text(names: Names, record: Sensitivity) -> str:
         observations = [
             [
                 e.variable,
-                f"{e.information:.4f}",
+                _figure(e.information),
                 chance(e.low),
                 names.caption(e.variable, e.low_state),
                 chance(e.high),
@@ -90,7 +90,7 @@ def sensitivity_text(names: Names, record: Sensitivity) -> str:
             [
                 _cell(names, e.variable, e.state, e.given),
                 chance(e.value),
-                f"{e.slope:+.4f}",
+                "+" * (e.slope > 0) + _figure(e.slope),
                 chance(e.lowered),
                 chance(e.raised),
             ]

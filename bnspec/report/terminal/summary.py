@@ -1,4 +1,4 @@
-"""A run, and a plan, as terminal text."""
+"""A run as terminal text."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from bnspec.report.terminal.checks import check_lines
 from bnspec.report.terminal.columns import columns
 from bnspec.report.terminal.decisions import advice_text, outputs_text
 from bnspec.report.terminal.panel import panel_text
-from bnspec.report.wording import OBSTACLES, counted, sides
+from bnspec.report.wording import OBSTACLES, counted, sides, significant
 
 if TYPE_CHECKING:
     from bnspec.evaluation.run_file import FitRecord, RunFile
@@ -105,9 +105,8 @@ def _fact(fact: FactVerdict) -> str:
     lines = [f"{fact.origin.text}  ({fact.origin.span})", f"{sides(fact.before)} -> {sides(fact.after)}{verdict}"]
     for row in fact.rows:
         given = ", ".join(f"{name}={state}" for name, state in row.given.items())
-        lines.append(
-            f"moved P({row.variable}={row.state}{given and ' | '}{given}): {row.before:.4g} -> {row.after:.4g}"
-        )
+        moved = f"{significant(row.before)} -> {significant(row.after)}"
+        lines.append(f"moved P({row.variable}={row.state}{given and ' | '}{given}): {moved}")
     return "\n    ".join(lines)
 
 

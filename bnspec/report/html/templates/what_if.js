@@ -29,7 +29,12 @@ function percent(share, decimals = 0) {
   }
   return `${value.toFixed(decimals)}%`;
 }
-const figure = (value) => (Number.isFinite(value) ? value.toLocaleString("en", Math.abs(value) < 1000 ? { maximumSignificantDigits: 4 } : { maximumFractionDigits: 0 }) : "no value");
+// As `worth` in report/decisions.py.
+function figure(value) {
+  if (!Number.isFinite(value)) return "no value";
+  const gap = 1 - Math.abs(value), digits = gap > 1e-12 && gap < 0.001 ? 1 - Math.floor(Math.log10(gap)) : 4;
+  return value.toLocaleString("en", Math.abs(value) < 1000 ? { maximumSignificantDigits: digits } : { maximumFractionDigits: 0 });
+}
 // A rare event that doubles has moved, though its bar has not.
 const moved = (now, before) => Math.abs(now - before) > Math.min(VISIBLE, 0.05 * Math.min(before, 1 - before) + 1e-15);
 const trend = (now, before) => (moved(now, before) ? (now > before ? "▲" : "▼") : "");
