@@ -173,6 +173,7 @@ def _read(document: Document, request: DataRequest, data: Any, executor: Executo
         cases.variables,
         bins=request.bins,
         spans=request.spans,
+        missing=request.missing,
         not_counts=request.ignore,
         kind=request.weight_kind or "count",
         group=request.group,

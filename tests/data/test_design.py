@@ -151,6 +151,19 @@ def test_a_bad_weight_or_group_is_refused_at_its_row(w, home, code):
         cases(frame, SURVEY | GROUPS)
 
 
+@pytest.mark.parametrize("marker", ["NA", "?", "nan"])
+def test_cells_that_mark_gaps_make_no_group(marker):
+    frame = pd.DataFrame({"A": [0, 1], "home": ["b", marker]})
+    with pytest.raises(BnspecError, match=r"(?s)bad-group.*index 1"):
+        cases(frame, GROUPS)
+    assert len(cases(frame, GROUPS | {"missing": [""]}).group_labels) == 2
+
+
+def test_a_group_is_one_however_it_is_spelt():
+    homes = ["7", "7.0", "St Mary", "st  mary", "07", "1.1", "1.10"]
+    assert len(cases(pd.DataFrame({"A": 0, "home": homes}), GROUPS).group_labels) == 5
+
+
 def with_test_file(folder, rows, data):
     """The household `c` has no weight in the training data."""
     (folder / "train.csv").write_text("A,home,w\n0,a,2\n1,a,1\n0,b,1\n1,c,0\n")

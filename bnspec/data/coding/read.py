@@ -59,13 +59,13 @@ def read_cases(
     """The cases of the declared `variables`, followed with `discover` by the other columns, sorted by name.
 
     A variable without states takes those seen. One whose index is in `bins` has states, and no cuts yet.
-    `missing` is for the discovered columns. `spans` are the spec's lines, by variable or ignored column.
+    `missing` is for `group` and discovered columns. `spans` are the spec's lines, by variable or ignored column.
     `not_counts` are columns known to be no weights, which unlike those in `ignore` need not be there.
     `kind` is that of the source's weights. With None they are counts if the rows look like a table of counts.
     `training_groups` are labels that no row may have in the column `group`.
     With `will_split`, the numbers of columns with cuts are kept, for the means of the training cases alone.
     """
-    reader = _Reader(source, ignore, spans, discover, kind == "survey", group, training_groups, will_split)
+    reader = _Reader(source, ignore, spans, discover, kind == "survey", group, training_groups, missing, will_split)
     for v, variable in enumerate(variables):
         if variable.hidden:
             continue
@@ -137,6 +137,7 @@ class _Reader:
     is_survey: bool
     group: str | None
     training_groups: Collection[str]
+    missing: Sequence[str]
     will_split: bool
     readers: dict[int, ColumnReader] = field(default_factory=dict)
     rows: int = 0
@@ -228,7 +229,7 @@ class _Reader:
             coded.weights = row_weights(Cells(file, batch, weight), whole=not self.is_survey)
             cases = (coded.weights > 0 if self.is_survey else coded.weights).astype(np.int64)
         if group is not None:
-            coded.groups = group_labels(Cells(file, batch, group), coded.weights, self.training_groups)
+            coded.groups = group_labels(Cells(file, batch, group), coded.weights, self.training_groups, self.missing)
         unknowns = coded.unknowns if self.source.unknown == "missing" else None
         for v in sorted(places.keys() - self.failed.copy()):
             try:

@@ -1,6 +1,7 @@
 """Reads the columns that say how the rows were sampled: their weights and their groups."""
 
 import math
+import re
 from collections.abc import Collection, Sequence
 from itertools import compress
 
@@ -9,6 +10,7 @@ import numpy as np
 from bnspec.core.arrays import Floats, Ints
 from bnspec.core.diagnostics import BnspecError, Span, error
 from bnspec.core.quoting import scalar
+from bnspec.core.variable import fold
 from bnspec.data.cases import Cases
 from bnspec.data.coding.cells import MOST_WEIGHT, Cells, plain_numbers, shown
 
@@ -16,6 +18,7 @@ FEWEST_CASES = 30
 """Fewer rows than this are as likely to be a table with its empty cells left out."""
 RARE_CHANCE = 0.01
 """Of no two separate cases being alike. Below it, rows that all differ are a table of counts."""
+_POINT_ZERO = re.compile(r"^(-?\d+)\.0$")
 Labels = tuple[list[str], Ints]
 """A batch's groups, and each row's place among them."""
 
@@ -40,13 +43,17 @@ def row_weights(cells: Cells, *, whole: bool) -> Floats:
     return np.where(bad, 0, values).take(cells.column.indices)
 
 
-def group_labels(cells: Cells, weights: Floats | None, training: Collection[str]) -> Labels:
-    """If these are test cases, `training` has the groups that they must not be in."""
-    labels, indices = [(text or "").strip() for text in cells.column.texts], cells.column.indices
+def group_labels(cells: Cells, weights: Floats | None, training: Collection[str], missing: Sequence[str]) -> Labels:
+    """If these are test cases, `training` has the groups that they must not be in.
+
+    Two spellings of one label, such as `7` and `7.0`, would let a group lie on both sides of a split.
+    """
+    labels = [_POINT_ZERO.sub(r"\1", fold(text or "")) for text in cells.column.texts]
+    indices, gaps = cells.column.indices, {"", *map(fold, missing)}
     used = np.bincount(indices, weights, len(labels)) > 0
-    hint = "give every row a group; a row that stands alone needs one of its own"
+    hint = "give every row a group, even one that stands alone; no label may be one of the markers in `data.missing`"
     cells.refuse(
-        used & np.array([not label for label in labels], np.bool_),
+        used & np.array([label in gaps for label in labels], np.bool_),
         lambda _, span: error("bad-group", f"this row has no group in column `{cells.name}`", span, hint=hint),
     )
     cells.refuse(used & np.array([label in training for label in labels], np.bool_), _shared_group)

@@ -12,14 +12,13 @@ from bnspec.core.diagnostics import BnspecError, error
 from bnspec.core.variable import DEFAULT_MISSING, fold
 from bnspec.data.coding.cells import Cells, doubt, plain_numbers
 from bnspec.data.files.batches import Categories, DataFile
-from bnspec.data.files.header import Header
+from bnspec.data.files.header import GAPS, Header
 from bnspec.data.files.numbers import Marks, in_doubt, shown_marks
 from bnspec.data.files.opening import open_files
 from bnspec.data.files.source import Source
 from bnspec.data.files.strays import refuse_strays
 
 _MOST_TEXTS = 2000
-_GAPS = frozenset(map(fold, DEFAULT_MISSING))
 
 
 @dataclass
@@ -60,7 +59,7 @@ class Profile:
             self.needs_mark = self.needs_mark or any(in_doubt(text, Marks.UNKNOWN) for text in texts)
         for i in unread:
             text = column.values[i].as_py() or ""
-            if fold(text) in _GAPS and not (self.categories.declared and text in DEFAULT_MISSING[2:]):
+            if fold(text) in GAPS and not (self.categories.declared and text in DEFAULT_MISSING[2:]):
                 self.gaps[text.strip()] += int(counts[i])
                 continue
             spelled = cells.plain(text)

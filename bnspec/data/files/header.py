@@ -11,7 +11,7 @@ from bnspec.data.files.source import Source
 _MOST_TITLE_ROWS = 50
 _MOST_SUBHEADERS = 4
 _FEWEST_CASES = 4
-_GAPS = frozenset(map(fold, DEFAULT_MISSING))
+GAPS = frozenset(map(fold, DEFAULT_MISSING))
 _SURVEY_MONKEY = frozenset({"Response", "Open-Ended Response"})
 """They mark its second header, whose other cells are options that come again as answers."""
 
@@ -81,7 +81,7 @@ def below_header(
 
 def _is_subheader(row: Sequence[str], below: Sequence[Sequence[str]], cases: Sequence[Sequence[str]]) -> bool:
     """Whether a row has only words that never come again, in columns of numbers or of a few values."""
-    words = {c: word for c, cell in enumerate(row) if (word := fold(cell)) not in _GAPS}
+    words = {c: word for c, cell in enumerate(row) if (word := fold(cell)) not in GAPS}
     if len(row) < 2 or any(map(_is_number, words.values())):
         return False
     odd = []
@@ -90,7 +90,7 @@ def _is_subheader(row: Sequence[str], below: Sequence[Sequence[str]], cases: Seq
     for c, word in words.items():
         if any(fold(other[c]) == word for other in below if c < len(other)):
             return False
-        cells = [cell for other in cases if c < len(other) and (cell := fold(other[c])) not in _GAPS]
+        cells = [cell for other in cases if c < len(other) and (cell := fold(other[c])) not in GAPS]
         is_name = any(map(str.isalpha, word)) or word.strip("[]()") in ("%", "-")
         if cells and is_name and (2 * len({*cells}) <= len(cells) or all(map(_is_number, cells))):
             odd.append(word)
