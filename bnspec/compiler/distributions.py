@@ -143,12 +143,20 @@ def _noisy_or(context: Context, child: int, name: Text, spec: NoisyOrSpec) -> Ge
 
 def _noisy_max(context: Context, child: int, name: Text, spec: NoisyMaxSpec) -> Generator:
     variable = context.variables[child]
-    need_order(variable, name.span())
+    rising = list(range(variable.size))
+    if spec.state is None:
+        need_order(variable, name.span())
+    elif (highest := context.names.state(child, spec.state, spec.state.span())) == 0:
+        rising.reverse()
+    elif highest != rising[-1]:
+        message = f"`{spec.state}` is neither the first nor the last state of `{variable.name}`"
+        raise error("bad-table", message, spec.state.span(), hint="name the end that the causes move it towards")
     causes = _causes(context, child, name, spec.causes)
-    effects = {cause: distribution(context, child, spec.causes[key], key) for cause, key in causes.items()}
-    leak = np.eye(1, variable.size)[0] if spec.leak is None else distribution(context, child, spec.leak, name)
-    check_lowest(context, child, name, None if spec.leak is None else leak)
-    return _noisy(context, effects, leak, list(range(variable.size)))
+    effects = {cause: distribution(context, child, spec.causes[key], key)[rising] for cause, key in causes.items()}
+    leak = np.eye(1, variable.size)[0] if spec.leak is None else distribution(context, child, spec.leak, name)[rising]
+    if spec.state is None:
+        check_lowest(context, child, name, None if spec.leak is None else leak)
+    return _noisy(context, effects, leak, rising)
 
 
 def _ranked(context: Context, child: int, name: Text, spec: RankedSpec) -> Generator:

@@ -33,17 +33,15 @@ def write(network: NetworkFile, notes: list[Diagnostic]) -> str:
     if any(table is None for table in network.tables):
         lines += ["", "# What is not under `tables` is learned from cases. Name their file here:", "# data: cases.csv"]
     lines.append("")
-    # A spec's `noisy_max` takes the highest state and GeNIe's the first. Bins cannot be turned round to match.
-    noisy = {v: numbers for v, numbers in network.noisy_max.items() if numbers.causes and not variables[v].cuts}
-    if any(variable.size > 1 and not variable.ordered and v not in noisy for v, variable in enumerate(variables)):
+    if any(variable.size > 1 and not variable.ordered for variable in variables):
         lines.append(
             "# Where the states run from lowest to highest, drop `ordered: false` to allow `increases` and `>=`."
         )
     lines.append("variables:")
-    for v, variable in enumerate(variables):
+    for variable in variables:
         if any(cut == math.nextafter(below, math.inf) for below, cut in pairwise((variable.limits[0], *variable.cuts))):
             lines.append("  # A cut a hair above a number gives that number a state of its own.")
-        lines += _variable(variable, descending=v in noisy)
+        lines += _variable(variable)
     edges = [
         f"{', '.join(names[p] for p in parents)} -> {names[v]}" for v, parents in enumerate(network.graph) if parents
     ]
@@ -51,7 +49,8 @@ def write(network: NetworkFile, notes: list[Diagnostic]) -> str:
     tables = []
     for v, table in enumerate(network.tables):
         if table is not None and not variables[v].decision:
-            rows = _noisy_max(network, v, noisy[v]) if v in noisy else _table(network, v, table)
+            noisy = network.noisy_max.get(v)
+            rows = _noisy_max(network, v, noisy) if noisy and noisy.causes else _table(network, v, table)
             tables += [_key(variables[v].name, "  "), *rows, *_strength(network, v)]
     text = "\n".join([*lines, *(["", "tables:", *tables] if tables else []), *_utilities(network), ""])
     if len(text.encode()) > MAX_SPEC_BYTES:
@@ -90,19 +89,19 @@ def _prose(key: str, text: str, indent: str) -> list[str]:
     return [f"{indent}{key}: {scalar(text, flow=False)}"] if text else []
 
 
-def _variable(variable: Variable, *, descending: bool) -> list[str]:
+def _variable(variable: Variable) -> list[str]:
     states = _list(variable.states)
     if any(variable.spellings):
         pairs = zip(variable.states, variable.spellings, strict=True)
         states = f"{{{', '.join(f'{_flow_key(state)} {_list(spellings)}' for state, spellings in pairs)}}}"
     markers = [marker for marker in variable.missing if marker not in DEFAULT_MISSING]
-    ordered = "descending" if descending else str(variable.ordered).lower()
+    ordered = str(variable.ordered).lower()
     # The spec names no data, so the means of its bins become stated values.
     numbers = variable.values or ([] if None in variable.means else [mean or 0.0 for mean in variable.means])
     values = (f"{_flow_key(state)} {shortest(x)}" for state, x in zip(variable.states, numbers, strict=False))
     keys = {
         "states": variable.states and states,
-        "ordered": (runs_downwards(variable.states) if variable.cuts else descending or variable.size > 1) and ordered,
+        "ordered": (runs_downwards(variable.states) if variable.cuts else variable.size > 1) and ordered,
         "column": variable.column and scalar(variable.column),
         "cuts": variable.cuts and _numbers(variable.cuts),
         "range": variable.cuts and variable.range != (None, None) and _numbers(variable.limits),
@@ -143,7 +142,8 @@ def _distributions(variable: Variable, rows: Iterable[str]) -> dict[str, str]:
 
 def _noisy_max(network: NetworkFile, v: int, noisy: NoisyMax) -> list[str]:
     (leak,) = _distributions(network.variables[v], decimal_rows(noisy.leak[None])).values()
-    lines = ["    noisy_max:", f"      leak: {leak}", "      causes:"]
+    strongest = scalar(network.variables[v].states[0])
+    lines = ["    noisy_max:", f"      state: {strongest}", f"      leak: {leak}", "      causes:"]
     for p, cause in sorted(noisy.causes.items()):
         parent, rows = network.variables[p], decimal_rows(cause)
         written = _distributions(network.variables[v], rows)

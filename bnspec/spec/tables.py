@@ -41,6 +41,8 @@ class NoisyMaxSpec(Section):
     """For each `Parent=state`, the distribution that it alone brings about."""
     leak: Distribution | None = None
     """The distribution with no cause present. Default: always the lowest state."""
+    state: Name | None = None
+    """The highest state, which is the first or the last listed. With it, the variable need not be `ordered`."""
 
 
 class RankedSpec(Section):
