@@ -11,11 +11,10 @@ from typing import NoReturn
 
 import numpy as np
 
-from bnspec.core.arrays import Bools, Floats, Ints
+from bnspec.core.arrays import Floats, Ints
 from bnspec.core.diagnostics import BnspecError, Diagnostic, Span, did_you_mean, error, listing, warning
 from bnspec.core.diagram import MAX_UTILITY, Utility, placeholder
 from bnspec.core.graph import Edge, from_edges
-from bnspec.core.model import Model
 from bnspec.core.tables import MAX_TABLE_CELLS, configurations, reorder, row_names, select_rows, table_shape
 from bnspec.core.variable import MAX_STATES, Variable, fold
 from bnspec.formats.network_file import NetworkFile, NoisyMax
@@ -70,7 +69,6 @@ class Builder:
         self._doubts: dict[str, dict[str, Span]] = {}
         self._cells = self._pairs = self._states = self._mistakes = 0
         self._experience: dict[int, Floats] = {}
-        self._blank_rows: list[tuple[TableHead, Bools]] = []
         self._errors: dict[Diagnostic, None] = {}
         self._refused: set[str] = set()
         self.utilities: dict[int, Utility | None] = {}
@@ -246,7 +244,7 @@ class Builder:
         self.table(family, table, lambda row: numbers.span(row * states))
 
     def determined(self, family: TableHead, results: Sequence[str | None], span: Span) -> None:
-        """A table from the one state that the child takes in each row. None is a row left blank."""
+        """A table from the one state that the child takes in each row. A row with None is made uniform."""
         table, codes = np.zeros(self.shape(family)), self._codes[family.child]
         if len(results) != len(table):
             raise error(
@@ -256,7 +254,6 @@ class Builder:
         taken = [codes[x] if x in codes else self._no_state(family.child, x, span) for x in results if x is not None]
         table[~blank, np.array(taken, int)], table[blank] = 1, 1 / len(codes)
         self.table(family, table, lambda _: span)
-        self.blank_rows(family, blank)
 
     def _no_state(self, v: int, state: str, span: Span) -> NoReturn:
         message = f"`{self.variables[v].name}` has no state `{state}`"
@@ -285,30 +282,6 @@ class Builder:
             raise error("bad-table", f"{what} must be finite", numbers.span())
         if counts.max() > 0:
             self._experience[family.child] = self._in_order(family, counts.clip(0))[:, 0]
-
-    def blank_rows(self, family: TableHead, rows: Bools) -> None:
-        """Notes the rows that the file gives no numbers, and the reader filled in. They must be unable to occur."""
-        if rows.any():
-            self._blank_rows.append((family, rows))
-
-    def row_chances(self, model: Model, family: TableHead) -> Floats:
-        """In the file's order of rows."""
-        from bnspec.inference.exact import posterior
-
-        falling = tuple(k for k, p in enumerate(family.parents) if self.variables[p].name in self.falling)
-        return np.ravel(np.flip(posterior(model, family.parents), falling))
-
-    def _check_blank_rows(self, network: NetworkFile) -> None:
-        for family, rows in self._blank_rows:
-            try:
-                chances = self.row_chances(network.model(), family) if family.parents else np.ones(1)
-            except BnspecError:  # With tables lacking, or too many paths for exact inference, take the file's word.
-                continue
-            with self.trying():
-                if (possible := rows & (chances > 0)).any():
-                    message = f"{self.title(family)} has no numbers{self.given(family, int(possible.argmax()))}"
-                    raise error("bad-table", message, family.span, hint="that row can occur, so give it a distribution")
-        self.stop_if_refused()
 
     def normalised(self, table: Floats, name: str, describe: Callable[[int], tuple[str, Span]]) -> Floats:
         """Rows that sum to one. Those that miss it by more than rounding are an error."""
@@ -357,7 +330,10 @@ class Builder:
         variables = self.variables[:count]
         return NetworkFile(
             name or self.source.stem,
-            tuple(replace(x, states=x.states[::-1]) if x.name in self.falling else x for x in variables),
+            tuple(
+                replace(x, states=x.states[::-1], spellings=x.spellings[::-1]) if x.name in self.falling else x
+                for x in variables
+            ),
             from_edges(count, self._edges),
             tuple(self._tables.get(v) for v in range(count)),
             frozenset(open_edges),
@@ -375,13 +351,9 @@ class Builder:
         if self._tables and (bare := [x.name for v, x in enumerate(self.variables) if v not in self._families]):
             message, span = f"the file gives no parents or table for {listing(bare)}", self._spans[self.index[bare[0]]]
             self.warnings.append(warning("read-in-doubt", message, span, hint="was it cut short?"))
-        for family, _ in self._blank_rows:
-            self.doubt("made uniform the rows that cannot occur, which matters only under `do`", family)
         network = self.graph(name, description, open_edges)
         if self._tables:
             network.refuse_cycle()
-        if self._blank_rows:
-            self._check_blank_rows(network)
         return network
 
     def _finish_diagram(self) -> None:

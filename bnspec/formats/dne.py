@@ -1,15 +1,16 @@
 """Netica's DNET-1. The child runs fastest, then the last parent."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from bnspec.core.arrays import Bools
-from bnspec.core.diagnostics import BnspecError, Diagnostic, Span, error
-from bnspec.core.diagram import Diagram, Utility
-from bnspec.core.variable import MAX_STATES, Variable, number
+from bnspec.core.diagnostics import Diagnostic, Span, error
+from bnspec.core.diagram import Utility
+from bnspec.core.variable import MAX_STATES, Variable, fold, number, tidy
+from bnspec.formats.blank_rows import BlankRows, refuse_reachable
 from bnspec.formats.blocks import C_COMMENTS, STRING, blank, parse, syntax
 from bnspec.formats.builder import Builder, TableHead, not_discrete
 from bnspec.formats.fields import WORD, Fields
@@ -88,22 +89,21 @@ def read(source: FileText) -> NetworkFile:
         with builder.trying():
             families.append((builder.family(block.head[-1], block.items("parents"), block.span), block))
     builder.reserve(family for family, block in families if _filled(block, "probs") or _filled(block, "functable"))
-    barred = {}
+    blanks = []
     for family, block in families:
         with builder.trying():
             if family.child in builder.utilities and _filled(block, "functable"):
-                barred[family] = _worth(builder, family, block)
+                blanks.append(_worth(builder, family, block))
             elif not builder.variables[family.child].decision:
-                _table(builder, family, block)
+                blanks.append(_table(builder, family, block))
     network = builder.network(net.text("title") or "".join(net.head[1:]), net.text("comment"))
-    for family, rows in barred.items():
-        if rows.any():
-            _check_avoided(builder, network, family, rows)
+    if found := [rows for rows in blanks if rows]:
+        refuse_reachable(builder, network, found)
     return network
 
 
-def _worth(builder: Builder, family: TableHead, block: Fields) -> Bools:
-    """Returns the rows that are marked as impossible. They get a loss so large that the best policy avoids them."""
+def _worth(builder: Builder, family: TableHead, block: Fields) -> BlankRows | None:
+    """Rows that are marked as impossible get a loss so large that the best policy avoids them."""
     numbers, words = block.numbers("functable"), block.items("functable")
     barred = np.array([word == "@imposs" for word in words])
     numbers = replace(numbers, text=numbers.text.replace("@imposs", "0      "))
@@ -112,19 +112,7 @@ def _worth(builder: Builder, family: TableHead, block: Fields) -> Bools:
         values[barred] = -_PENALTY * max(1.0, float(np.abs(values).max()))
         builder.doubt("gave a large loss to the rows marked impossible, which the best policy avoids", family)
     builder.worth(family, values, numbers.span())
-    return barred
-
-
-def _check_avoided(builder: Builder, network: NetworkFile, family: TableHead, barred: Bools) -> None:
-    from bnspec.inference.decisions.following import followed
-
-    try:
-        chances = builder.row_chances(followed(Diagram(network.model(), network.utilities)), family)
-    except BnspecError:  # With no best policy to be had, nothing rests on those rows.
-        return
-    if (reached := barred & (chances > 0)).any():
-        message = f"{builder.title(family)} has no number{builder.given(family, int(reached.argmax()))}"
-        raise error("bad-utility", message, family.span, hint="that row can occur, so give it its worth")
+    return BlankRows(family, barred, impossible=True) if barred.any() else None
 
 
 def _objects(builder: Builder, blocks: Iterable[Fields], defined: dict[str, Fields]) -> Iterator[Fields]:
@@ -157,8 +145,6 @@ def _variable(builder: Builder, block: Fields) -> Variable:
         if key in block:
             builder.unread(what, name, block.span)
     states, titles = block.items("states"), block.slots("statetitles")
-    if states and any(titles) and titles != states:
-        builder.unread("state titles", name, block.span)
     position = None
     for inner in block.inner():
         if inner.head[0] == "visual":
@@ -177,34 +163,59 @@ def _variable(builder: Builder, block: Fields) -> Variable:
         return variable
     variable = replace(variable, decision=kind == "DECISION")
     if continuous:
-        return with_intervals(builder, variable, levels, block.span)
-    if levels:
-        return with_values(variable, levels, block.span)
-    return replace(variable, states=tuple(state or f"s{k}" for k, state in enumerate(states)))
+        variable = with_intervals(builder, variable, levels, block.span)
+    elif levels:
+        variable = with_values(variable, levels, block.span)
+    else:
+        variable = replace(variable, states=tuple(state or f"s{k}" for k, state in enumerate(states)))
+    if not block.items("states"):
+        titles = [] if levels else ["" if state else f"#{k}" for k, state in enumerate(states)]
+    return _spelled(builder, variable, titles, block.span)
+
+
+def _spelled(builder: Builder, variable: Variable, titles: Sequence[str], span: Span) -> Variable:
+    """A case file may give a state by its title, and must give one with no name by its index."""
+    pairs = list(zip(variable.states, [*titles, *[""] * variable.size], strict=False))
+    spellings = [(tidy(title),) if fold(title) not in ("", fold(state)) else () for state, title in pairs]
+    if not any(spellings):
+        return variable
+    texts = [text for own in spellings for text in own]
+    # A title must not take the place of another state's name, of a number or of a gap.
+    if len({*map(fold, texts)}) < len(texts) or any(
+        variable.named(text) is not None or number(text) is not None for text in texts
+    ):
+        builder.unread("state titles", variable.name, span)
+        return variable
+    return replace(variable, spellings=tuple(spellings))
 
 
 def _filled(block: Fields, key: str) -> bool:
     return key in block and not _UNDEFINED.fullmatch(block.numbers(key).text)
 
 
-def _table(builder: Builder, family: TableHead, block: Fields) -> None:
-    if _filled(block, "probs"):
+def _table(builder: Builder, family: TableHead, block: Fields) -> BlankRows | None:
+    key, blank = next((key for key in ("probs", "functable") if _filled(block, key)), None), np.zeros(0, np.bool_)
+    if key == "probs":
         like_exponents = any(re.fullmatch(r"[eE][eE\d]*", state) for state in builder.variables[family.child].states)
-        if like_exponents or not _NUMBERS.fullmatch(block.numbers("probs").text):
-            _mixed_rows(builder, family, block)
+        if like_exponents or not _NUMBERS.fullmatch(block.numbers(key).text):
+            blank = _mixed_rows(builder, family, block)
         else:
-            builder.listed(family, block.numbers("probs"))
-    elif _filled(block, "functable"):
-        _function(builder, family, block)
+            builder.listed(family, block.numbers(key))
+    elif key:
+        blank = _function(builder, family, block)
     elif block.text("equation"):
         raise not_discrete(block.head[-1], "an equation with no table", block.span, "use Netica's Equation To Table")
     if _filled(block, "numcases"):
         counts = block.numbers("numcases")
         builder.experience(family, replace(counts, text=re.sub(r"\*|@\w+", lambda m: "0" * len(m[0]), counts.text)))
+    if not key or not blank.any():
+        return None
+    builder.doubt("made uniform the rows that cannot occur, which matters only under `do`", family)
+    return BlankRows(family, blank, impossible={"*", "@undef"}.isdisjoint(block.items(key)))
 
 
-def _mixed_rows(builder: Builder, family: TableHead, block: Fields) -> None:
-    """Besides numbers, a row may be the one state that the child takes, or marks of an impossible or unknown row."""
+def _mixed_rows(builder: Builder, family: TableHead, block: Fields) -> Bools:
+    """Besides numbers, a row may be the one state that the child takes, or blank. Returns which are blank."""
     numbers, words, (count, size) = block.numbers("probs"), block.items("probs"), builder.shape(family)
     codes = _codes(builder.variables[family.child])
     cells, starts = list[str](), list[int]()
@@ -228,15 +239,15 @@ def _mixed_rows(builder: Builder, family: TableHead, block: Fields) -> None:
     blank = np.array([all(cell in _BLANKS for cell in cells[k : k + size]) for k in range(0, len(cells), size)])
     table[blank] = 1 / size
     builder.table(family, table, lambda row: numbers.span(starts[row]))
-    builder.blank_rows(family, blank)
+    return blank
 
 
 def _codes(variable: Variable) -> dict[str, int]:
     return {text: code for code, state in enumerate(variable.states) for text in (f"#{code}", state)}
 
 
-def _function(builder: Builder, family: TableHead, block: Fields) -> None:
-    """A result is a state's name, its index, its value, or a number within its interval."""
+def _function(builder: Builder, family: TableHead, block: Fields) -> Bools:
+    """A result is a state's name, its index, its value, or a number within its interval. Returns which are blank."""
     variable, results = builder.variables[family.child], block.items("functable")
     codes, states = _codes(variable), dict[str, str | None]()
     for result in set(results):
@@ -249,6 +260,7 @@ def _function(builder: Builder, family: TableHead, block: Fields) -> None:
             code = variable.size - 1 - code
         states[result] = None if result in _BLANKS else result if code is None else variable.states[code]
     builder.determined(family, [states[result] for result in results], block.numbers("functable").span())
+    return np.array([result in _BLANKS for result in results])
 
 
 def write(network: NetworkFile, notes: list[Diagnostic]) -> str:

@@ -1,7 +1,7 @@
 """Edges that a diagram implies, and that other programs need in order to solve the same problem.
 
-GeNIe and Netica forget nothing, but take the order of the decisions from a path through them all. Hugin solves a
-limited-memory diagram, in which a decision knows only its parents.
+GeNIe and Netica forget nothing, but take the order of the decisions from a path through them all. Hugin and aGrUM
+solve a limited-memory diagram, in which a decision knows only its parents.
 """
 
 from contextlib import suppress

@@ -79,7 +79,7 @@ def fitted(network: NetworkFile, dialect: Dialect, notes: list[Diagnostic]) -> N
     size = len(network.variables)
     if "decisions" not in dialect.keeps and (held := [x.name for v, x in enumerate(nodes) if x.decision or v >= size]):
         message = f"{dialect.title} has no place for decisions and utilities: {listing(held)}"
-        raise error("unknown-format", message, hint="use `.xdsl`, `.dne`, `.net`, `.json` or `.yaml`")
+        raise error("unknown-format", message, hint="use `.xdsl`, `.dne`, `.net`, `.xmlbif`, `.json` or `.yaml`")
     _note_losses(network, dialect, notes)
     variables = []
     for variable, name in zip(nodes, dialect.names(nodes), strict=True):
@@ -178,7 +178,7 @@ def nested_worth(values: Floats, sizes: Sequence[int], comma: str, indent: str) 
 
 def nested_counts(counts: Floats, sizes: Sequence[int], comma: str, indent: str) -> str:
     """A number for each row of a table, laid out as its rows are."""
-    return nested(counts.reshape(-1, sizes[-1]), sizes[:-1], comma, indent) if sizes else f"{counts[0]:.12g}"
+    return nested_worth(counts, sizes, comma, indent) if sizes else f"{counts[0]:.12g}"
 
 
 def places(network: NetworkFile) -> list[tuple[int, int]]:

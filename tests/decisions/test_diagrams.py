@@ -209,14 +209,16 @@ def test_a_learned_graph_never_changes_what_a_decision_knows():
     assert "Survival" in set(network.decide().beliefs["variable"])
 
 
-@pytest.mark.parametrize("extension", ["xdsl", "dne", "net", "json", "yaml"])
+@pytest.mark.parametrize("extension", ["xdsl", "dne", "net", "xmlbif", "json", "yaml"])
 def test_a_diagram_is_written_and_read_back(extension):
     call("convert", spec(OIL + "  Rent: {otherwise: -2}\n"), f"b.{extension}")
     assert bnspec.read(f"b.{extension}").decide().utility == pytest.approx(20.5)
     assert call("diff", "a.yaml", f"b.{extension}").endswith("no differences")
 
 
-@pytest.mark.parametrize(("extension", "added"), [("xdsl", "First"), ("dne", "First"), ("net", "Coin")])
+@pytest.mark.parametrize(
+    ("extension", "added"), [("xdsl", "First"), ("dne", "First"), ("net", "Coin"), ("xmlbif", "Coin")]
+)
 def test_a_written_file_says_what_its_program_would_not_assume(extension, added):
     """The second call wins only if it remembers the coin. Nothing but the spec's order says which call is first."""
     text = """bnspec: 1

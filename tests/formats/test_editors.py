@@ -1,5 +1,6 @@
 """What Netica, Hugin, GeNIe and MSBN put in their files beside plain tables."""
 
+import csv
 import json
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ from click.testing import CliRunner
 import bnspec
 from bnspec.cli import convert as convert_cli
 from bnspec.cli import diff as diff_cli
+from bnspec.cli import predict as predict_cli
 from bnspec.core.diagnostics import BnspecError
 from bnspec.formats import read, read_model, write
 from bnspec.pipeline.load import load_spec
@@ -109,6 +111,42 @@ def test_a_row_without_numbers_that_can_occur_is_refused(tmp_path, table):
     assert "no numbers given `Load=c`" in found.message
 
 
+@pytest.mark.parametrize("table", ["probs = ((0.9, 0.1), (0, 1), (*, *));", "functable = (no, yes, @undef);"])
+def test_an_undefined_row_is_refused_though_a_table_is_yet_to_be_learned(tmp_path, table):
+    (found,) = refusals(dne(tmp_path, "states = (a, b, c);", table, prior="(*, *, *)"))
+    assert "no numbers given `Load=c`" in found.message
+
+
+def test_an_impossible_row_is_tested_if_the_tables_above_it_are_there(tmp_path):
+    table = "probs = ((0.9, 0.1), (0, 1), (@imposs, @imposs));"
+    assert read(dne(tmp_path, "states = (a, b, c);", table, prior="(*, *, *)")).tables[1][2].tolist() == [0.5, 0.5]
+    (found,) = refusals(dne(tmp_path, "states = (a, b, c);", table + " }; node Other { states = (x, y);"))
+    assert "no numbers given `Load=c`" in found.message
+
+
+@pytest.mark.parametrize(
+    ("keys", "cells"),
+    [
+        ('states = (a, b, c); statetitles = ("A", "In between", "Full");', ["a", '"In between"', "Full"]),
+        ('states = (a, b, c); statetitles = ("Top", , "End"); discrete = FALSE; levels = (9, 4, 2, 0);', "Top b End"),
+        ("numstates = 3;", "#0 #1 #2"),
+    ],
+)
+def test_a_case_file_gives_states_by_their_titles_or_indices(tmp_path, keys, cells):
+    spec = convert(dne(tmp_path, keys), "b.yaml")
+    cases = saved(tmp_path, "a.cas", "\n".join(["Load", *(cells.split() if isinstance(cells, str) else cells), ""]))
+    for model in (tmp_path / "a.dne", spec):
+        rows = CliRunner().invoke(predict_cli.command, [str(model), str(cases), "--target", "Crack"]).stdout
+        found = [float(row["P(Crack=yes)"]) for row in csv.DictReader(rows.splitlines())]
+        assert found == pytest.approx([0.1, 0.3, 0.6])
+
+
+def test_a_title_never_takes_the_place_of_another_state(tmp_path):
+    path = dne(tmp_path, 'states = (a, b, c); statetitles = ("B", "A", "Full");')
+    assert risks(path, "AB") == [0.1, 0.3]
+    assert "state titles" in read(path).warnings[0].message
+
+
 def test_nodes_inherit_what_they_do_not_state(tmp_path):
     text = """define node flag { kind = NATURE; states = (no, yes); probs = (0.5, 0.5); };
         bnet N { define node rare (flag) { probs = (0.99, 0.01); };
@@ -204,6 +242,10 @@ def test_a_noisy_max_node_stays_one_in_a_spec(tmp_path):
     found = bnspec.read(spec).query("C", {"B": "off"})
     np.testing.assert_allclose(found[["severe", "mild", "none"]], [1 - 0.5 * 0.9, 0.2 * 0.9, 0.3 * 0.9])
     assert diff(source, spec)["same"]
+    assert [x.states for x in read(convert(spec, "c.xdsl")).variables] == [x.states for x in read(source).variables]
+    spec.write_text(spec.read_text().replace("state: severe", "state: mild"))
+    with pytest.raises(BnspecError, match="neither the first nor the last"):
+        bnspec.read(spec)
 
 
 DSC = """belief network "garden"

@@ -8,6 +8,7 @@ import pyagrum as gum
 import pytest
 from pgmpy import readwrite
 
+import bnspec
 from bnspec.core.variable import Variable
 from bnspec.formats import read, read_model, write
 from tests.formats.support import GARDEN, assert_same, from_agrum, from_pgmpy
@@ -92,3 +93,14 @@ def test_we_read_what_pgmpy_writes(tmp_path, extension):
     writer = getattr(readwrite, f"{PGMPY[extension]}Writer")(readwrite.XDSLReader(str(path)).get_model())
     writer.write(str(path := tmp_path / f"b{extension}"))
     assert_same(read_model(path), RANDOM, tolerance=1e-4)
+
+
+def test_pyagrum_and_we_read_each_other_s_diagrams(tmp_path):
+    gum.initRandom(1)
+    diagram = gum.fastID("A[3]->C[4]<-B; C->*D[3]->$U<-A; B->U; D->$V")
+    diagram.saveBIFXML(str(theirs := tmp_path / "a.bifxml"))
+    write(read(theirs), ours := tmp_path / "b.bifxml")
+    for solved in (diagram, gum.loadID(str(ours))):
+        solver = gum.ShaferShenoyLIMIDInference(solved)
+        solver.makeInference()
+        assert bnspec.read(theirs).decide().utility == pytest.approx(solver.MEU()["mean"], rel=1e-5)

@@ -105,7 +105,7 @@ def test_a_hugin_class_without_instances_is_a_network(tmp_path):
     ("extension", "old", "new", "name"),
     [
         (".bif", "type discrete [ 2 ] { no, yes }", "type continuous", "Rain"),
-        (".xmlbif", "nature", "decision", "Rain"),
+        (".xmlbif", "nature", "continuous", "Rain"),
         (".xdsl", "</nodes>", '<maux id="Joy"/></nodes>', "Joy"),
         (".xdsl", "</nodes>", '<equation id="Depth"/></nodes>', "Depth"),
         (".xdsl", 'id="Wet"', 'id="Wet" dynamic="plate"', "Wet"),

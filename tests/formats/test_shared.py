@@ -16,12 +16,12 @@ pytestmark = needs_shared
 PATHS = {path.name.partition("__")[2]: path for path in sorted(SHARED.glob("formats/*/*"))}
 REFUSED = {
     "Continuous_Test.xdsl": "`PropLongLived` is an equation",
-    "mikailo.bifxml": "`re` is a decision",
     # These have tables that are no distributions.
     "BIFReader_file3.bif": "`n6` has 10 numbers, and needs 12",
     "BNUAIReader_file3.uai": "`n6` .* sum to 0.8",
     "carpo.bifxml": "`N5` .* sum to 0",
     "dBN.bif": "`lasubt_1` .* twice",
+    "mikailo.bifxml": "`imp1` .* outside 0 to 1",
     "pedigree1.uai": "`X0` .* sum to 0",
 }
 WITHOUT_TABLES = [name for name, path in PATHS.items() if path.parent.name == "graphs" or name == "EMTask1a.dne"]
