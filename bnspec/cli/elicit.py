@@ -16,7 +16,13 @@ _QUESTIONS = 20
 @click.option("--questions", type=click.IntRange(1, 1000), metavar="N", help=f"How many. Default: {_QUESTIONS}.")
 @click.option("--about", metavar="VARIABLE", multiple=True, help="Ask only about this variable. May be repeated.")
 @click.option("--facts", is_flag=True, help="Also ask for prevalences and predictive values.")
-@click.option("--answers", type=common.FILE, metavar="SHEET", multiple=True, help="A filled workbook. May be repeated.")
+@click.option(
+    "--answers",
+    type=common.FILE,
+    metavar="SHEET",
+    multiple=True,
+    help="A filled workbook. May be repeated.",
+)
 @click.option("--into", type=common.FILE, metavar="SPEC", help="Add the answers to this spec, and do not print them.")
 @common.data_option
 @common.jobs_option
@@ -44,7 +50,7 @@ def command(
     if out:
         _ask(spec, data, out, questions or _QUESTIONS, about, facts, jobs, as_json)
         return 0
-    return _read(into or spec, data, answers, bool(into), jobs, as_json)
+    return _read(into or spec, data, answers, bool(into), as_json)
 
 
 def _ask(
@@ -89,14 +95,11 @@ def _ask(
         common.say("wrote nothing: the spec leaves no question to ask")
 
 
-def _read(spec: Path, data: Path | None, sheets: Sequence[Path], into: bool, jobs: int | None, as_json: bool) -> int:
-    from dataclasses import replace
-
+def _read(spec: Path, data: Path | None, sheets: Sequence[Path], into: bool, as_json: bool) -> int:
     from bnspec.elicit.answers import lines_for
     from bnspec.elicit.into import add_to_file
     from bnspec.elicit.read import read_answers
     from bnspec.elicit.wording import edges_note, spec_lines
-    from bnspec.pipeline.build import build_spec
     from bnspec.pipeline.load import load_spec
     from bnspec.report.wording import counted
 
@@ -106,10 +109,6 @@ def _read(spec: Path, data: Path | None, sheets: Sequence[Path], into: bool, job
     notes = [*(note for _, warnings in read for note in warnings), *found.diagnostics]
     common.complain(notes)
     if writes := bool(into and found.ok and found.lines):
-        if found.plan.facts:
-            # Only a fit tells whether facts can hold together.
-            with common.working(jobs) as executor:
-                build_spec(replace(loaded, plan=found.plan), executor, explain=False)
         paths = dict.fromkeys(line.path for line in found.lines)
         additions = {path: [line.item for line in found.lines if line.path == path] for path in paths}
         add_to_file(spec, loaded.document.sha256, additions)

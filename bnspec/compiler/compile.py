@@ -170,7 +170,8 @@ def _knowledge(
     lower = partial(
         lower_constraints, context, rules=rules, believed=believed, loose=expert.from_file if expert else set()
     )
-    constraints, estimates = lower(items), lower_estimates(context, lower)
+    constraints = lower(items)
+    estimates, overall = lower_estimates(context, lower, from_edges(len(context.variables), rules.required | believed))
     parents: dict[int, dict[int, Origin]] = defaultdict(dict)
     for (parent, child), origin in (rules.required | believed).items():
         parents[child][parent] = origin
@@ -197,7 +198,7 @@ def _knowledge(
     for child in rules.fixed:
         for parent, origin in parents[child].items():
             rules.require([(parent, child)], origin)
-    knowledge = TableKnowledge(finish(sound), tables, estimates=tuple(each for each, _ in estimates))
+    knowledge = TableKnowledge(finish(sound), tables, tuple(each for each, _ in estimates), tuple(overall))
     if context.whole and not context.document.open_rows:
         check_forgotten(context, written, knowledge, has_data, unseen)
     return knowledge

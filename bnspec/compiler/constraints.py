@@ -54,7 +54,7 @@ def lower_constraints(
         with context.trying():
             resolver, lowered = Resolver(context.names, item.statement), Lowered(item.origin)
             if isinstance(statement, Comparison):
-                _comparison_or_fact(resolver, statement, lowered)
+                lower_comparison(resolver, statement, lowered)
             elif isinstance(statement, syntax.Influence):
                 _influence(resolver, statement, lowered)
             else:
@@ -78,7 +78,7 @@ def lower_constraints(
     return sound
 
 
-def _comparison_or_fact(resolver: Resolver, statement: syntax.Arithmetic, lowered: Lowered) -> None:
+def lower_comparison(resolver: Resolver, statement: syntax.Arithmetic, lowered: Lowered) -> None:
     terms = list(quantities(*statement.sides))
     if terms and all(isinstance(term, syntax.Probability) and not term.conditions.others for term in terms):
         lowered.as_fact = f"facts:\n  - {scalar(lowered.origin.text, flow=False)}"

@@ -5,31 +5,64 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from bnspec.compiler.constraints import Lowered
+from bnspec.compiler.constraints import Lowered, lower_comparison
 from bnspec.compiler.context import Context
-from bnspec.core.diagnostics import error
+from bnspec.compiler.resolver import Resolver
+from bnspec.core.diagnostics import BnspecError, error
+from bnspec.core.expressions import Comparison
+from bnspec.core.graph import Graph, ancestors
 from bnspec.core.knowledge import CellEstimate, ExpertTable
 from bnspec.core.tables import Assignment
 from bnspec.spec.experts import EstimateItem
 from bnspec.spec.fields import ConstraintItem
+from bnspec.spec.syntax import Statement
 
 _FORM = "write the range of one cell, as in `0.1 <= P(C=c | A=a) <= 0.3`; what is certain goes under `constraints`"
 _FINEST = 1e-12
 
 
 def lower_estimates(
-    context: Context, lower: Callable[[Sequence[ConstraintItem]], list[Lowered]]
-) -> list[tuple[CellEstimate, Lowered]]:
-    """`lower` lowers constraints."""
-    found = []
+    context: Context, lower: Callable[[Sequence[ConstraintItem]], list[Lowered]], stated: Graph
+) -> tuple[list[tuple[CellEstimate, Lowered]], list[CellEstimate]]:
+    """Those of cells, and those of the whole model. `lower` lowers constraints, and so requires their edges."""
+    found, overall = [], dict[object, CellEstimate]()
     for name, expert in context.spec.experts.items():
-        items, own = {item.origin: item for item in expert.estimates}, _Own()
-        for lowered in lower(expert.estimates):
+        items, own = {}, _Own()
+        for item, statement in context.parsed(expert.estimates, "statement"):
+            with context.trying():
+                if not (lowered := _of_whole_model(context, item, statement, stated)):
+                    items[item.origin] = item
+                    continue
+                estimate = _estimate(str(name), expert.weight, item, lowered)
+                state = estimate.state if context.variables[estimate.child].size > 2 else None
+                if (other := overall.setdefault((name, estimate.child, estimate.given, state), estimate)) != estimate:
+                    raise _twice(estimate, other)
+        for lowered in lower(list(items.values())):
             with context.trying():
                 estimate = _estimate(str(name), expert.weight, items[lowered.origin], lowered)
                 own.add(estimate, context.variables[estimate.child].size)
                 found.append((estimate, lowered))
-    return found
+    return found, list(overall.values())
+
+
+def _of_whole_model(context: Context, item: EstimateItem, statement: Statement, stated: Graph) -> Lowered | None:
+    """An estimate is no cell if it leaves out a parent, or is given a variable below its own."""
+    if not isinstance(statement, Comparison):
+        raise error("bad-estimate", "this is not the range of one cell", item.origin.span, hint=_FORM)
+    lowered = Lowered(item.origin)
+    lower_comparison(Resolver(context.names, item.statement), statement, lowered)
+    possible = bool(lowered.as_fact) and not any(variable.decision for variable in context.variables)
+    if item.overall and not possible:
+        message = "an `overall` estimate has no `...`, and needs a model without decisions"
+        raise error("bad-estimate", message, item.origin.span, hint="estimate a cell of a table")
+    others = lowered.parents.difference(stated[lowered.child])
+    is_cell = lowered.parents.issuperset(stated[lowered.child]) and lowered.child not in ancestors(stated, others)
+    return lowered if item.overall or (possible and not is_cell) else None
+
+
+def _twice(estimate: CellEstimate, other: CellEstimate) -> BnspecError:
+    message, spans = f"`{estimate.expert}` estimates this cell twice", (estimate.origin.span, other.origin.span)
+    return error("bad-estimate", message, *spans, hint="keep one, or if these are two people, give each their own name")
 
 
 def _estimate(expert: str, weight: float, item: EstimateItem, lowered: Lowered) -> CellEstimate:
@@ -60,11 +93,10 @@ class _Own:
         self._tables: dict[int, dict[frozenset[int], dict[Assignment, list[CellEstimate]]]] = {}
 
     def add(self, estimate: CellEstimate, states: int) -> None:
-        groups, span = self._tables.setdefault(estimate.child, {}), estimate.origin.span
+        groups = self._tables.setdefault(estimate.child, {})
         for other in self._sharing_a_row(estimate):
             if other.state == estimate.state:
-                message = f"`{estimate.expert}` estimates this cell twice"
-                raise error("bad-estimate", message, span, other.origin.span, hint="keep one")
+                raise _twice(estimate, other)
         row = groups.setdefault(frozenset(v for v, _ in estimate.given), {}).setdefault(estimate.given, [])
         row.append(estimate)
         too_little = len(row) == states and math.fsum(each.high for each in row) < 1 - _FINEST

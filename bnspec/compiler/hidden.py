@@ -13,7 +13,7 @@ from bnspec.compiler.context import Context
 from bnspec.core.arrays import Floats
 from bnspec.core.diagnostics import error, listing
 from bnspec.core.graph import Graph, ancestors, reverse
-from bnspec.core.knowledge import Relation, TableKnowledge
+from bnspec.core.knowledge import Relation, TableKnowledge, Term
 from bnspec.core.quoting import quote, scalar
 from bnspec.core.tables import Assignment
 from bnspec.core.variable import Variable
@@ -31,7 +31,7 @@ def check_told_apart(context: Context, graph: Graph, knowledge: TableKnowledge, 
     # A decision that no table depends on has only its utilities, which tell its options apart.
     hidden = [v for v in hidden if not variables[v].decision or any(v in parents for parents in graph)]
     # Whether facts tell states apart shows only in the fitted tables.
-    if not hidden or context.spec.facts:
+    if not hidden or context.spec.facts or knowledge.overall_estimates:
         return
     said, reported = Labelling(variables, graph, knowledge, unseen), set[int]()
     for v in hidden:
@@ -59,6 +59,12 @@ class Labelling:
             if unseen & {child, *graph[child]} and constraint.if_linked in (None, *graph[child]):
                 for relation in constraint.relations:
                     self.inequalities[child].update(_canonical(relation, variables[child].size))
+        self.estimated: dict[int, set[_Inequality]] = defaultdict(set)
+        """The ends of the panel's ranges."""
+        for own in (each for each in knowledge.estimates if unseen & {each.child, *graph[each.child]}):
+            for sign, end in (-1, own.low), (1, own.high):
+                relation = Relation((Term(sign, (own.state,), own.given),), sign * end)
+                self.estimated[own.child].update(_canonical(relation, variables[own.child].size))
 
     def relabellings(self, v: int) -> Iterator[Relabelling]:
         """Each exchange of two states, then reversals: `A increases B` holds as well with both turned over."""
@@ -68,7 +74,7 @@ class Labelling:
         group = [v]
         for member in group:
             for child in (member, *self.children[member]):
-                if child in self.tables or self.inequalities.get(child):
+                if child in self.tables or self.inequalities.get(child) or self.estimated.get(child):
                     group += [u for u in (child, *self.graph[child]) if u in self.unseen and u not in group]
         yield {u: self._reversal(u) for u in group}
 
@@ -77,9 +83,12 @@ class Labelling:
 
     def unchanged_by(self, relabelling: Relabelling) -> bool:
         families = {child for v in relabelling for child in (v, *self.children[v])}
-        return all(self.same_rows(v, relabelling) and self._same_constraints(v, relabelling) for v in families)
+        return all(self.same_rows(v, relabelling) and _same(self.inequalities[v], v, relabelling) for v in families)
 
     def same_rows(self, child: int, relabelling: Relabelling) -> bool:
+        """Whether the numbers that the spec gives for its table, or the panel does, stay as they are."""
+        if not _same(self.estimated[child], child, relabelling):
+            return False
         if (table := self.tables.get(child)) is None:
             return True
         moved = self.moved(table.rows, (*table.parents, child), relabelling)
@@ -92,17 +101,6 @@ class Labelling:
             if v in relabelling:
                 cube = cube.take([relabelling[v].get(k, k) for k in range(cube.shape[axis])], axis)
         return cube.reshape(table.shape)
-
-    def _same_constraints(self, child: int, relabelling: Relabelling) -> bool:
-        def new(v: int, state: int) -> int:
-            return relabelling.get(v, {}).get(state, state)
-
-        known = self.inequalities.get(child, set())
-        return all(
-            (frozenset((tuple((v, new(v, k)) for v, k in row), new(child, s), f) for row, s, f in cells), bound)
-            in known
-            for cells, bound in known
-        )
 
     def remedy(self, v: int) -> str:
         """A constraint that puts all the states in an order."""
@@ -120,6 +118,16 @@ class Labelling:
         else:
             return f"give these states different numbers in the table of `{hidden.name}`, or in that of a child"
         return f"say which is which under `constraints`, as in `- {scalar(line, flow=False)}`"
+
+
+def _same(known: set[_Inequality], child: int, relabelling: Relabelling) -> bool:
+    def new(v: int, state: int) -> int:
+        return relabelling.get(v, {}).get(state, state)
+
+    return all(
+        (frozenset((tuple((v, new(v, k)) for v, k in row), new(child, s), f) for row, s, f in cells), bound) in known
+        for cells, bound in known
+    )
 
 
 def _canonical(relation: Relation, size: int) -> Iterator[_Inequality]:

@@ -179,7 +179,7 @@ def check_forgotten(
     # A model may be written a table at a time, and `elicit` asks for the rest, so a whole table is no error.
     stated = {table.child for table in written}.union((each.child for each in knowledge.estimates), knowledge.by_child)
     blank = [x.name for v, x in enumerate(context.variables) if v not in stated and x.size > 1 and not x.decision]
-    if written and blank and not has_data and not context.spec.facts:
+    if written and blank and not has_data and not (context.spec.facts or knowledge.overall_estimates):
         message = (
             f"there are no data, table or constraint for {listing(blank)}, so all states are taken as equally likely"
         )

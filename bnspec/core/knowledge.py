@@ -157,6 +157,12 @@ class TableKnowledge:
     constraints: tuple[Constraint, ...] = ()
     tables: Mapping[int, ExpertTable] = field(default_factory=dict)
     estimates: tuple[CellEstimate, ...] = ()
+    overall_estimates: tuple[CellEstimate, ...] = ()
+    """Of probabilities in the whole model. Their `given` is evidence, and need not name parents."""
+
+    @property
+    def every_estimate(self) -> tuple[CellEstimate, ...]:
+        return self.estimates + self.overall_estimates
 
     @property
     def settled(self) -> TableKnowledge:

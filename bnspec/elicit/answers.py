@@ -4,26 +4,24 @@ from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from itertools import count, groupby
 from typing import Literal
 
 from bnspec.compiler.plan import Plan
-from bnspec.core.diagnostics import BnspecError, Diagnostic, Origin, Span, listing, warning
+from bnspec.core.diagnostics import BnspecError, Diagnostic, Span, listing, warning
 from bnspec.core.graph import NamedEdge, edges_of, named_edges
-from bnspec.core.knowledge import CellEstimate
 from bnspec.core.quoting import cell_text, quote
-from bnspec.elicit.replies import rounded
+from bnspec.core.variable import fold
 from bnspec.elicit.sheet import Answer, HowMany, Question, Range, WhichWay
-from bnspec.parameters.layout import TAILS
-from bnspec.parameters.panel.mixture import pool
 from bnspec.pipeline.load import LoadedSpec
 from bnspec.spec.experts import EstimateItem, ExpertSpec
-from bnspec.spec.fields import ConstraintItem, FactItem
+from bnspec.spec.fields import ConstraintItem
 from bnspec.spec.text import File, Text
 
 
 @dataclass(frozen=True)
 class AnswerLine:
-    kind: Literal["estimate", "constraint", "fact"]
+    kind: Literal["estimate", "constraint"]
     statement: str
     why: str
     source: str
@@ -31,17 +29,19 @@ class AnswerLine:
     expert: str = ""
     """Whose estimate it is."""
     best: str = ""
+    overall: bool = False
     refused: bool = False
     """Whether it conflicts with another answer or with the spec."""
 
     @property
     def path(self) -> tuple[str, ...]:
         """The keys of its list in a spec."""
-        return ("experts", self.expert, "estimates") if self.kind == "estimate" else (f"{self.kind}s",)
+        return ("experts", self.expert, "estimates") if self.kind == "estimate" else ("constraints",)
 
     @property
     def item(self) -> dict[str, str]:
-        fields = {self.kind: self.statement, "best": self.best, "why": self.why, "source": self.source}
+        fields = {self.kind: self.statement, "best": self.best, "overall": "true" * self.overall}
+        fields |= {"why": self.why, "source": self.source}
         return {key: text for key, text in fields.items() if text}
 
 
@@ -52,8 +52,6 @@ class AnswerLines:
     edges: tuple[tuple[str, str], ...]
     """The edges that they make required, and that the model was not bound to have."""
     diagnostics: tuple[Diagnostic, ...]
-    plan: Plan
-    """With the lines that are not refused."""
 
     @property
     def ok(self) -> bool:
@@ -80,9 +78,10 @@ def _digits(value: Decimal | None) -> str:
 
 def lines_for(loaded: LoadedSpec, answers: Sequence[Answer]) -> AnswerLines:
     plan, problems = loaded.plan, list[Diagnostic]()
-    stated = {("", each.origin.text) for each in plan.knowledge.constraints} | {("", f.origin.text) for f in plan.facts}
-    stated |= {(each.expert, each.origin.text) for each in plan.knowledge.estimates}
-    lines = [line for line in _lines(plan, answers, problems) if (line.expert, line.statement) not in stated]
+    stated = {("", each.origin.text, 0.0) for each in plan.knowledge.constraints}
+    stated |= {(each.expert, each.origin.text, each.best or 0.0) for each in plan.knowledge.every_estimate}
+    every = _lines(plan, answers, problems)
+    lines = [line for line in every if (line.expert, line.statement, float(line.best or 0)) not in stated]
     kept, extended = {(line.span.file, line.span.line): line for line in lines}, plan
     # One error may hide another, so the rest are compiled again without the lines that it names.
     while kept:
@@ -98,49 +97,52 @@ def lines_for(loaded: LoadedSpec, answers: Sequence[Answer]) -> AnswerLines:
             kept = {place: line for place, line in kept.items() if place not in blamed}
     marked = tuple(replace(line, refused=(line.span.file, line.span.line) not in kept) for line in lines)
     edges = sorted(_certain_edges(extended) - _certain_edges(plan))
-    return AnswerLines(marked, tuple(edges), tuple(problems), extended)
+    return AnswerLines(marked, tuple(edges), tuple(problems))
 
 
 def _lines(plan: Plan, answers: Sequence[Answer], notes: list[Diagnostic]) -> Iterator[AnswerLine]:
-    """An estimate is one expert's. A direction or a fact is certain, so it takes all who answered together."""
-    shared: dict[Question, list[Answer]] = {}
-    for answer in answers:
+    """An estimate is one expert's. A direction is certain, so it takes all who answered together."""
+    directions: dict[WhichWay, list[Answer]] = {}
+    for answer in _named(plan, answers, notes):
         question, reply = answer.question, answer.reply
-        if isinstance(question, HowMany) and isinstance(reply, Range) and not question.fact:
-            text = statement(plan, question, reply)
-            yield AnswerLine(
-                "estimate", text, answer.why, answer.source, answer.span, answer.expert, _digits(reply.best)
-            )
+        if isinstance(question, WhichWay):
+            directions.setdefault(question, []).append(answer)
         else:
-            shared.setdefault(replace(question, out_of=100) if isinstance(question, HowMany) else question, []).append(
-                answer
-            )
-    for question, own in shared.items():
+            assert isinstance(reply, Range)
+            said = statement(plan, question, reply), answer.why, answer.source, answer.span
+            yield AnswerLine("estimate", *said, answer.expert, _digits(reply.best), question.fact)
+    for question, own in directions.items():
         why = "; ".join(f"{each.expert}: " * (len(own) > 1) + each.why for each in own if each.why)
         rest = why, "; ".join(each.source for each in own), own[0].span
-        if isinstance(question, HowMany):
-            yield AnswerLine("fact", statement(plan, question, _pooled(own)), *rest)
-        elif dissent := _dissent(plan, question, own):
+        if dissent := _dissent(plan, question, own):
             notes.append(dissent)
         else:
             yield AnswerLine("constraint", statement(plan, question, own[0].reply), *rest)
 
 
-def _pooled(answers: Sequence[Answer]) -> Range:
-    """The 90% interval of the equally weighted mixture."""
-    ranges = [answer.reply for answer in answers if isinstance(answer.reply, Range)]
-    if len({(each.low, each.high) for each in ranges}) == 1:
-        return ranges[0]
-    estimates = [
-        CellEstimate(str(k), 1, 0, 0, (), float(r.low), float(r.high), float(r.best or 0) or None, Origin("", a.span))
-        for k, (r, a) in enumerate(zip(ranges, answers, strict=True))
-    ]
-    mixture = pool({0: estimates}, 2)
-    low, high = (rounded(Decimal(float(mixture.quantile(level)[0, 0])), 3) for level in TAILS)
-    # An end that all left open stays open.
-    return Range(
-        low if any(r.low for r in ranges) else Decimal(0), high if any(r.high < 1 for r in ranges) else Decimal(1)
-    )
+def _named(plan: Plan, answers: Sequence[Answer], notes: list[Diagnostic]) -> Iterator[Answer]:
+    """Sheets with one name are one expert's, unless they answer a question differently. Repeats are left out."""
+    spellings = {fold(each.expert): each.expert for each in plan.knowledge.every_estimate}
+    said: dict[str, dict[Question, Answer]] = {}
+    for _, group in groupby(answers, lambda answer: answer.span.file):
+        sheet = [(_asked(answer.question), answer) for answer in group]
+        name = first = spellings.setdefault(fold(sheet[0][1].expert), sheet[0][1].expert)
+        for number in count(2):
+            earlier = said.setdefault(name, {})
+            if all(earlier.get(question, answer).reply == answer.reply for question, answer in sheet):
+                break
+            name = f"{first} ({number})"
+        if name != first:
+            message = f"another sheet of `{first}` has other answers, so this one is taken to be from `{name}`"
+            hint = "if it is one person's later version, give only that"
+            notes.append(warning("same-name", message, Span(sheet[0][1].span.file), hint=hint))
+        for question, answer in sheet:
+            if (known := earlier.setdefault(question, answer)) is answer or known.reply != answer.reply:
+                yield replace(answer, expert=name)
+
+
+def _asked(question: Question) -> Question:
+    return replace(question, out_of=100) if isinstance(question, HowMany) else question
 
 
 def _dissent(plan: Plan, question: WhichWay, answers: Sequence[Answer]) -> Diagnostic | None:
@@ -166,16 +168,14 @@ def _certain_edges(plan: Plan) -> set[NamedEdge]:
 def _plan_with(loaded: LoadedSpec, lines: Sequence[AnswerLine]) -> Plan:
     """Each line stands at its answer's row, as if the workbook were a spec."""
     document, spec = copy(loaded.document), loaded.document.spec
-    experts, constraints, facts = dict(spec.experts), list[ConstraintItem](), list(spec.facts)
+    experts, constraints = dict(spec.experts), list[ConstraintItem]()
     for line in lines:
         file = File(line.span.file, [line.statement] * line.span.line)
         item = {key: Text.at(text, file, line.span.line - 1) for key, text in line.item.items()}
         if line.kind == "estimate":
             own = experts.get(name := Text.at(line.expert, file), ExpertSpec())
             experts[name] = own.model_copy(update={"estimates": [*own.estimates, EstimateItem.model_validate(item)]})
-        elif line.kind == "fact":
-            facts.append(FactItem.model_validate(item))
         else:
             constraints.append(ConstraintItem.model_validate(item))
-    document.spec = spec.model_copy(update={"experts": experts, "facts": facts})
+    document.spec = spec.model_copy(update={"experts": experts})
     return replace(loaded, document=document).plan_with(constraints)

@@ -82,7 +82,7 @@ def compare(loaded: LoadedSpec, executor: Executor) -> Ranking:
 
     covers = {name: set(opinion.covers) for name, opinion in plan.opinions.items() if name != _own(plan)}
     fits = [candidate(name, name == plan.fit.method, methods, set(everything)) for name in METHODS]
-    stated = {"constraints": plan.knowledge.constraints, "facts": plan.facts, "experts": plan.knowledge.estimates}
+    stated = {"constraints": plan.knowledge.constraints, "facts": plan.facts, "experts": plan.knowledge.every_estimate}
     if without := next((f"without the {key}" for key, lines in stated.items() if lines), ""):
         fits = [c if METHODS[c.name].constrained else replace(c, note=c.note or without) for c in fits]
     return Ranking(

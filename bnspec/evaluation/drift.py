@@ -120,7 +120,7 @@ def _cause(lock: NetworkFile, outcome: Run, cases: Cases | None) -> Cause:
 def _tolerances(outcome: Run) -> dict[str, Tolerance]:
     """How far each table may differ between machines."""
     built = outcome.build
-    plain = _ITERATED if built.em or outcome.plan.facts else _EXACT
+    plain = _ITERATED if built.em or built.fit.facts else _EXACT
     return {
         variable.name: _SAMPLED if v in built.knowledge.by_child else plain
         for v, variable in enumerate(built.model.variables)

@@ -58,7 +58,7 @@ def lock_text(outcome: Run) -> str:
         spec=spec_digest(loaded),
         order=order_digest(loaded),
         searched=bool(loaded.plan.steps and cases),
-        facts=bool(loaded.plan.facts),
+        facts=bool(loaded.plan.facts or loaded.plan.knowledge.overall_estimates),
         data=data_checksum(cases) if cases else "",
         seed=loaded.plan.seed,
         columns=profile(model, cases) if cases else {},

@@ -11,13 +11,13 @@ from bnspec.core.graph import edges_of, named_edges
 from bnspec.core.tables import configurations
 from bnspec.data.coded import Data
 from bnspec.evaluation.outputs import OutputRecord
+from bnspec.evaluation.panel import panel_record
 from bnspec.evaluation.records import CheckResult, HeldOut
 from bnspec.evaluation.run import Run
 from bnspec.inference.decisions.advice import Advice
 from bnspec.parameters.constraints.records import Verdict
 from bnspec.parameters.em.records import EmRecord
 from bnspec.parameters.facts.records import FactVerdict
-from bnspec.parameters.layout import TableLayout
 from bnspec.parameters.panel.records import PanelRecord
 from bnspec.pipeline.build import Build
 from bnspec.pipeline.structure import StepRecord
@@ -119,7 +119,7 @@ def run_file(outcome: Run) -> RunFile:
         fit=FitRecord(plan.fit.method, build.fit_seconds, build.em, build.fit.verdicts, tables, build.fit.facts),
         outputs=outcome.outputs,
         decision=outcome.advice,
-        panel=_panel(build) if build.knowledge.estimates else None,
+        panel=panel_record(plan, build) if build.knowledge.every_estimate else None,
         effective_cases=build.data.worth if isinstance(build.data, Data) and build.data.sample else None,
         learned_edges=named_edges(plan.variables, sorted(build.model.learned_edges)),
     )
@@ -132,13 +132,6 @@ def dumps(record: RunFile) -> bytes:
 def as_dict(record: RunFile) -> dict[str, Any]:
     values: dict[str, Any] = pydantic_core.from_json(dumps(record))
     return values
-
-
-def _panel(build: Build) -> PanelRecord:
-    from bnspec.parameters.panel.review import review
-
-    fit, layout = build.fit, TableLayout(build.model.variables, build.model.graph)
-    return review(layout, build.knowledge.estimates, fit.counts, (fit.tables, fit.lower, fit.upper))
 
 
 def _table(build: Build, v: int) -> TableRecord:

@@ -1,8 +1,9 @@
 """Fits the tables of a network to counts, by any method, under the expert's knowledge."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from bnspec.core.arrays import Floats
 from bnspec.core.diagnostics import Diagnostic, Origin
 from bnspec.core.executor import SERIAL, Executor
 from bnspec.core.graph import Graph
-from bnspec.core.knowledge import TableKnowledge
+from bnspec.core.knowledge import Constraint, TableKnowledge
 from bnspec.core.tables import Assignment, Tables, row_states
 from bnspec.core.variable import Variable
 from bnspec.data.coded import Data
@@ -21,6 +22,9 @@ from bnspec.parameters.facts.records import Fact, FactVerdict
 from bnspec.parameters.layout import TableLayout
 from bnspec.parameters.methods import METHODS
 from bnspec.parameters.problem import FitProblem, Prior
+
+if TYPE_CHECKING:
+    from bnspec.parameters.panel.mixture import Mixture
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +83,11 @@ class Fitter:
         if knowledge.estimates and not METHODS[method].takes_mixtures:
             from bnspec.parameters.panel.ranges import pooled_ranges
 
-            ranges = pooled_ranges(layout, knowledge.estimates) if METHODS[method].constrained else ()
+            ranges: tuple[Constraint, ...] = ()
+            if METHODS[method].constrained:
+                none = [np.zeros(shape) for shape in layout.shapes]
+                prior = Fitter(variables, graph, knowledge, facts=facts, seed=seed, executor=executor).fit(none)
+                ranges = tuple(pooled_ranges(layout, knowledge.estimates, (prior.tables, prior.lower, prior.upper)))
             knowledge = replace(knowledge, constraints=(*knowledge.constraints, *ranges), estimates=())
         self.variables, self.graph, self.knowledge, self.method = tuple(variables), graph, knowledge, method
         assert METHODS[method].constrained or not knowledge.constraints
@@ -95,6 +103,10 @@ class Fitter:
             from bnspec.parameters.facts.solver import FactSolver
 
             self._solver = FactSolver(self._problem, knowledge, facts)
+
+    @property
+    def pools(self) -> Mapping[int, "Mixture"]:
+        return self._problem.pools
 
     def tables(self, counts: Sequence[Floats]) -> Tables:
         """An M-step. For `posterior` it is a smooth stand-in for the sampled mean in the rows that have constraints."""

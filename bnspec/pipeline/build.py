@@ -156,5 +156,8 @@ def build_spec(loaded: LoadedSpec, executor: Executor, *, explain: bool = True) 
         return build(plan, dataset.cases, executor, source=dataset.source)
     built = build(plan, dataset.split(plan.seed)[0].coded(), executor, source=dataset.source, explain=explain)
     if built.em and built.em.hidden:
-        check_labels(loaded.document, built.model, built.knowledge, plan.facts, built.em.hidden)
+        from bnspec.pipeline.panel import as_fact, counted_pools
+
+        pooled = map(as_fact, counted_pools(plan.variables, plan.knowledge.overall_estimates, built.data))
+        check_labels(loaded.document, built.model, built.knowledge, (*plan.facts, *pooled), built.em.hidden)
     return built

@@ -17,9 +17,10 @@ from bnspec.core.variable import Variable
 from bnspec.data.coded import Data
 from bnspec.data.files.source import Source
 from bnspec.parameters.em.records import EmRecord
+from bnspec.parameters.facts.records import Fact
 from bnspec.parameters.fit import Fit, Fitter, impossible_cells
 from bnspec.parameters.methods import METHODS
-from bnspec.pipeline.overall import meeting_overalls
+from bnspec.pipeline.overall import Fitted, meeting_overalls
 
 _MOST_LOCATED = 5
 
@@ -50,12 +51,19 @@ def fit_tables(
     intervals: bool = True,
 ) -> tuple[Fit, EmRecord | None]:
     """`source` is where the data were read, in which to find the line of an impossible case."""
-    return meeting_overalls(
-        with_cuts(plan, data),
-        graph,
-        knowledge,
-        lambda own: _fit(plan, graph, own, step, data, executor, source, intervals),
-    )
+    variables = with_cuts(plan, data)
+
+    def fitted(pooled: Sequence[Fact] = ()) -> Fitted:
+        told = replace(plan, facts=(*plan.facts, *pooled)) if pooled else plan
+        return meeting_overalls(
+            variables, graph, knowledge, lambda own: _fit(told, graph, own, step, data, executor, source, intervals)
+        )
+
+    if not knowledge.overall_estimates:
+        return fitted()
+    from bnspec.pipeline.panel import counted_pools, meeting_pools
+
+    return meeting_pools(counted_pools(variables, knowledge.overall_estimates, data), fitted)
 
 
 def _fit(

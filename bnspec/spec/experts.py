@@ -12,9 +12,11 @@ class EstimateItem(ConstraintItem):
 
     short: ClassVar[str] = "estimate"
     statement: Line = Field(alias="estimate")
-    """A range that holds one cell of a table with 90% probability."""
+    """A range that holds one cell of a table, or one probability in the whole model, with 90% probability."""
     best: Fraction | None = None
     """The value that the cell is as likely to be above as below."""
+    overall: bool = False
+    """Whether it speaks of the whole model, as a fact does. It does anyway if the stated edges make it no cell."""
 
 
 class ExpertSpec(Section):

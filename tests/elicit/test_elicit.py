@@ -310,10 +310,28 @@ def test_answers_on_facts_are_pooled_and_then_hold():
     fill({"Of 100 cases, how many have Tumour": (10, 20)}, name="one.xlsx")
     fill({"Of 100 cases, how many have Tumour": (25, 35)}, name="two.xlsx")
     elicit("a.yaml --answers one.xlsx --answers two.xlsx --into a.yaml")
-    (fact,) = load_spec(Path("a.yaml")).plan.facts
+    assert "added nothing" in elicit("a.yaml --answers two.xlsx --into a.yaml").stdout
+    (cell,) = bnspec.run("a.yaml").record["panel"]["cells"]
     # Each tail of the pool is the outer tenth of one expert's opinion.
-    assert [fact.claim.sides[k].constant for k in (0, 2)] == pytest.approx([0.11, 0.34], abs=0.003)
-    assert "Of 100 cases, how many have Tumour yes?" not in ask("a.yaml --facts")
+    assert [cell["pooled"][end] for end in ("lower", "upper")] == pytest.approx([0.11, 0.34], abs=0.003)
+    assert 0.11 < cell["fitted"]["value"] < 0.34
+    fill({"Of 100 cases, how many have Tumour": (80, 90)}, name="late.xlsx")
+    elicit("a.yaml --answers late.xlsx --into a.yaml")
+    assert bnspec.run("a.yaml").record["panel"]["cells"][0]["pooled"]["upper"] > 0.85
+
+
+def test_two_experts_with_one_name():
+    ask()
+    for name, author, answers in (
+        ("one", "Ann", {OLD: (10, 20)}),
+        ("more", "ann ", {OLD: (10, 20), YOUNG: (1, 5)}),
+        ("other", "Ann", {OLD: (50, 60)}),
+    ):
+        fill(answers, lambda sheet, author=author: sheet.cell(3, 2, author), f"{name}.xlsx")
+    line = "a.yaml --answers one.xlsx --answers more.xlsx --answers other.xlsx"
+    assert {name: len(own["estimates"]) for name, own in printed(line)["experts"].items()} == {"Ann": 2, "Ann (2)": 1}
+    assert "same-name" in elicit(f"{line} --into a.yaml").stderr
+    assert "added nothing" in elicit(f"{line} --into a.yaml").stdout
 
 
 def test_an_answer_about_a_state_that_is_gone():

@@ -109,6 +109,80 @@ def test_camap_keeps_to_the_pooled_interval():
     assert cell(run)[0] <= summed_up(density())[2] + 1e-4
 
 
+@pytest.mark.parametrize("method", ["camap", "qmap", "cml", "cme"])
+@pytest.mark.parametrize("certain", [{"constraints": [f"{YES} >= 0.8"]}, {"facts": [f"{YES} >= 0.8"]}])
+def test_a_pooled_range_gives_way_to_what_is_certain(method, certain):
+    run = bnspec.run(spec(pipeline=[{"fit": {"method": method}}], **certain), data=cases(5, 5))
+    assert 0.8 - 1e-9 <= cell(run)[0] < 0.95
+
+
+def test_a_pooled_range_gives_way_to_an_equality():
+    run = bnspec.run(spec(pipeline="camap", constraints=[f"{YES} = 0.9"]), data=cases(5, 5))
+    assert cell(run)[0] == pytest.approx(0.9)
+
+
+LINKED = {"variables": dict.fromkeys("CA", ("no", "yes")), "edges": "C -> A"}
+
+
+def test_estimates_of_the_whole_model_are_pooled():
+    run = bnspec.run(spec(**LINKED))
+    (found,) = run.record["panel"]["cells"]
+    mean, low, high = summed_up(density())
+    assert found["overall"] and list(found["pooled"].values()) == pytest.approx([mean, low, high], abs=1e-4)
+    value, lower, upper = run.network.evaluate(YES, interval=True)
+    assert low <= lower < value < upper <= high and upper - lower > 0.7 * (high - low)
+
+
+def test_cases_overrule_an_estimate_of_the_whole_model():
+    run = bnspec.run(spec(**LINKED), data=cases(9000, 1000).assign(C=["no", "yes"] * 5000))
+    assert run.network.evaluate(YES) == pytest.approx(0.9, abs=0.005)
+    assert run.record["panel"]["cells"][0]["count"] == 9000
+
+
+@pytest.mark.parametrize("pipeline", ["fit", "camap"])
+def test_estimates_that_no_model_meets_together_are_no_error(pipeline):
+    # P(A) P(C | A) is at most P(C).
+    experts = {
+        "Ann": [f"{YES} >= 0.8", "P(C=yes | A=yes) >= 0.8"],
+    }
+    experts["Bo"] = [{"estimate": "P(C=yes) <= 0.1", "overall": True}]
+    run = bnspec.run(spec(experts, pipeline=pipeline, **LINKED), data=cases(1, 1).assign(C=["no", "yes"]))
+    assert [each["code"] for each in run.record["warnings"]] == ["panel-disagrees"]
+
+
+def test_facts_that_conflict_among_themselves_stay_an_error():
+    with pytest.raises(BnspecError, match="no tables were found"):
+        bnspec.run(spec(facts=["P(C=yes) <= 0.1", "P(C=yes) >= 0.2"], **LINKED))
+
+
+def latent(experts, seed=0, **more):
+    rng = np.random.default_rng(1)
+    ill = rng.random(600) < 0.3
+    data = pd.DataFrame({name: np.where(rng.random(600) < 0.1 + 0.75 * ill, "yes", "no") for name in "ABC"})
+    variables = {"H": {"states": ["no", "yes"], "hidden": True}} | dict.fromkeys("ABC", ("no", "yes"))
+    return bnspec.run(spec(experts, variables=variables, edges="H -> A, B, C", seed=seed, **more), data=data)
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(
+    ("estimate", "share"),
+    [
+        ("0.6 <= P(A=yes | H=yes) <= 0.95", 0.3),
+        ("0.6 <= P(A=yes | H=no) <= 0.95", 0.7),
+        ("0.1 <= P(H=yes) <= 0.5", 0.3),
+        ("0.1 <= P(H=no) <= 0.5", 0.7),
+        ("0.6 <= P(H=no | A=yes) <= 0.95", 0.7),
+    ],
+)
+def test_an_estimate_tells_hidden_states_apart(estimate, share, seed):
+    assert latent({"Ann": [estimate]}, seed).network.evaluate("P(H=yes)") == pytest.approx(share, abs=0.05)
+
+
+def test_estimates_that_are_alike_for_both_hidden_states_do_not():
+    with pytest.raises(BnspecError, match="nothing tells apart"):
+        latent({"Ann": ["0.1 <= P(A=yes | H=yes) <= 0.5", "0.5 <= P(A=no | H=no) <= 0.9"]})
+
+
 def test_the_record_says_whom_the_data_bear_out():
     panel = bnspec.run(spec(), data=cases(45, 55)).record["panel"]
     chances = {name: stats.betabinom(100, *fit_beta(*ends, None)).pmf(45) for name, ends in RANGES.items()}
@@ -134,7 +208,8 @@ def test_with_gaps_and_a_learned_graph():
         ([f"{YES} <= 0.3", f"{YES} >= 0.1"], {}, "this cell twice"),
         ([f"{YES} <= 0.3", "P(A=no) <= 0.3"], {}, "cannot sum to 1"),
         ([f"{YES} <= 0.3"], {"tables": {"A": {"p": {"no": 1, "yes": 0}}}}, "gives this row already"),
-        (["P(A=yes | B=yes) <= 0.3"], {"variables": dict.fromkeys("AB", ("no", "yes")), "edges": "A -> B"}, "no cell"),
+        ([{"estimate": "P(A=yes | ...) <= 0.3", "overall": True}], {}, "has no `...`"),
+        ([{"estimate": text, "overall": True} for text in (f"{YES} <= 0.3", "P(A=no) >= 0.6")], {}, "twice"),
         ([f"{YES} <= 0.3"], {"pipeline": [{"fit": {"method": "ml"}}]}, "cannot honour experts"),
     ],
 )

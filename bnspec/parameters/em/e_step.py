@@ -44,6 +44,8 @@ class EStep:
             alloweds[v][rows == 0] = 0
             strengths = fitter.knowledge.expert_strengths(fitter.variables, fitter.graph, v)
             pseudo_counts[v][:] = np.nan_to_num(rows) * np.nan_to_num(strengths, posinf=0)[:, None]
+        for v, pool in fitter.pools.items():
+            pseudo_counts[v][pool.rows] = pool.mean * pool.strength[:, None]
         self._allowed = allowed
         self._loosest = Model("", fitter.variables, fitter.graph, layout.tables(layout.normalised(allowed)))
         self._expectation = Expectation(

@@ -100,10 +100,11 @@ def _best_start(e_step: EStep, plain: Floats, hidden: list[int], seed: int, exec
             best = max(best, _iterate(rough, counts, _TRIAL_ITERATIONS), key=_log_posterior)
             advance(1)
     informed = {constraint.child for constraint in fitter.knowledge.constraints}.union(fitter.knowledge.tables)
+    informed.update(fitter.pools)
     for v in hidden:
         if fitter.facts or any(v == child or v in fitter.graph[child] for child in informed):
             best = _relabelled(trial, best.counts, v)
-    if fitter.knowledge.constraints or fitter.facts:
+    if fitter.knowledge.constraints or fitter.facts or fitter.pools:
         best = max((_iterate(trial, counts, _TRIAL_ITERATIONS) for counts in (best.counts, plain)), key=_log_posterior)
     return best.counts, 1 + len(redrawn)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -24,6 +25,14 @@ class Beta(NamedTuple):
     @property
     def variance(self) -> float:
         return self.a * self.b / (self.a + self.b) ** 2 / (self.a + self.b + 1)
+
+
+def of_state(estimate: CellEstimate, state: int) -> CellEstimate:
+    """The same opinion of this state, which is its own or the other of two."""
+    if estimate.state == state:
+        return estimate
+    best = None if estimate.best is None else 1 - estimate.best
+    return replace(estimate, state=state, low=1 - estimate.high, high=1 - estimate.low, best=best)
 
 
 def beta_of(estimate: CellEstimate) -> Beta:

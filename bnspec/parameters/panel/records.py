@@ -40,6 +40,8 @@ class PooledCell:
     cases: float
     """The cases in its row."""
     fitted: Interval
+    overall: bool = False
+    """Whether it is a probability in the whole model, and no cell of a table."""
 
 
 @dataclass(frozen=True)

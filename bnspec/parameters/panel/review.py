@@ -1,26 +1,32 @@
 """Sets each expert beside the pool and the data."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from scipy.special import betaln, digamma, logsumexp, polygamma
 
 from bnspec.core.knowledge import CellEstimate
-from bnspec.core.tables import Tables, row_names
+from bnspec.core.tables import Tables, named_states, row_names
 from bnspec.parameters.layout import TAILS, TableLayout
 from bnspec.parameters.panel.mixture import by_row, pool
-from bnspec.parameters.panel.opinions import beta_of
+from bnspec.parameters.panel.opinions import beta_of, of_state
+from bnspec.parameters.panel.overall import OverallPool
 from bnspec.parameters.panel.ranges import cells_of
 from bnspec.parameters.panel.records import ExpertRecord, Interval, OpinionRecord, PanelRecord, PooledCell
 
 
 def review(
-    layout: TableLayout, estimates: Sequence[CellEstimate], counts: Tables, fitted: tuple[Tables, Tables, Tables]
+    layout: TableLayout,
+    estimates: Sequence[CellEstimate],
+    counts: Tables,
+    fitted: tuple[Tables, Tables, Tables],
+    overall: Mapping[OverallPool, Interval],
 ) -> PanelRecord:
     """`fitted` has the model's tables, and the lower and the upper ends of their intervals."""
-    cells = sorted(_cells(layout, estimates, counts, fitted), key=lambda cell: -round(cell.disagreement, 9))
-    experts = []
-    for name, weight in {each.expert: each.weight for each in estimates}.items():
+    cells = [*_cells(layout, estimates, counts, fitted), *(_overall(layout, *pair) for pair in overall.items())]
+    cells.sort(key=lambda cell: -round(cell.disagreement, 9))
+    experts, every = [], [*estimates, *(each for own in overall for each in own.estimates)]
+    for name, weight in {each.expert: each.weight for each in every}.items():
         own = [(cell.cases > 0, o.log_bayes_factor) for cell in cells for o in cell.opinions if o.expert == name]
         experts.append(ExpertRecord(name, weight, len(own), sum(seen for seen, _ in own), sum(log for _, log in own)))
     return PanelRecord(tuple(sorted(experts, key=lambda each: -round(each.log_bayes_factor, 9))), tuple(cells))
@@ -43,7 +49,7 @@ def _cells(
                     variable.name,
                     variable.states[state],
                     row_names(layout.variables, layout.graph[v], row),
-                    *_compared(list(speakers.values()), state, count, cases),
+                    *_compared([of_state(each, state) for each in speakers.values()], count, cases),
                     Interval(*(float(table[place, state]) for table in pooled)),
                     count,
                     cases,
@@ -51,18 +57,28 @@ def _cells(
                 )
 
 
-def _compared(
-    estimates: Sequence[CellEstimate], state: int, count: float, cases: float
-) -> tuple[tuple[OpinionRecord, ...], float]:
-    a, b = np.array([beta_of(each)[:: 1 if each.state == state else -1] for each in estimates]).T
+def _overall(layout: TableLayout, own: OverallPool, fitted: Interval) -> PooledCell:
+    first, pooled = own.estimates[0], (own.mixture.mean, *map(own.mixture.quantile, TAILS))
+    return PooledCell(
+        layout.variables[first.child].name,
+        layout.variables[first.child].states[first.state],
+        named_states(layout.variables, first.given),
+        *_compared(own.estimates, own.count, own.cases),
+        Interval(*(float(table[0, 0]) for table in pooled)),
+        own.count,
+        own.cases,
+        fitted,
+        overall=True,
+    )
+
+
+def _compared(estimates: Sequence[CellEstimate], count: float, cases: float) -> tuple[tuple[OpinionRecord, ...], float]:
+    a, b = np.array([beta_of(each) for each in estimates]).T
     weights = np.array([each.weight for each in estimates]) / sum(each.weight for each in estimates)
     evidence = betaln(a + count, b + cases - count) - betaln(a, b)
     factors = evidence - logsumexp(evidence, b=weights) if cases else np.zeros(len(a))
     log_odds = digamma(a) - digamma(b)
     between, within = weights @ (log_odds - weights @ log_odds) ** 2, weights @ (polygamma(1, a) + polygamma(1, b))
-    opinions = []
-    for each, factor in zip(estimates, factors.tolist(), strict=True):
-        ends = each.low, each.high, each.best
-        low, high, best = ends if each.state == state else (1 - each.high, 1 - each.low, each.best and 1 - each.best)
-        opinions.append(OpinionRecord(each.expert, low, high, best, factor, each.origin))
+    pairs = zip(estimates, factors.tolist(), strict=True)
+    opinions = (OpinionRecord(own.expert, own.low, own.high, own.best, factor, own.origin) for own, factor in pairs)
     return tuple(opinions), float(between / (between + within))

@@ -53,6 +53,7 @@ def outline(plan: Plan) -> PlanOutline:
     graph = plan.certain_graph
     statements += [_constraint(plan, constraint, graph[constraint.child]) for constraint in plan.knowledge.constraints]
     statements += [_estimate(plan, estimate) for estimate in plan.knowledge.estimates]
+    statements += [_estimate(plan, estimate, overall=True) for estimate in plan.knowledge.overall_estimates]
     statements += [_fact(plan, fact) for fact in plan.facts]
     for table in plan.knowledge.tables.values():
         if lines := table_influences(plan.variables, table):
@@ -72,11 +73,11 @@ def _step(step: Step) -> dict[str, Any]:
     return {key: value for key, value in ({"step": step.kind} | options | more).items() if value is not None}
 
 
-def _estimate(plan: Plan, estimate: CellEstimate) -> Expansion:
+def _estimate(plan: Plan, estimate: CellEstimate, *, overall: bool = False) -> Expansion:
     variable, given = plan.variables[estimate.child], named_states(plan.variables, estimate.given)
     others = "..." in estimate.origin.text or len(given) < len(plan.certain_graph[estimate.child])
-    cell = cell_text(variable.name, variable.states[estimate.state], given.items(), others=others)
-    line = f"90% sure that {estimate.low:g} <= {cell} <= {estimate.high:g}"
+    cell = cell_text(variable.name, variable.states[estimate.state], given.items(), others=others and not overall)
+    line = f"90% sure that {estimate.low:g} <= {cell} <= {estimate.high:g}" + " in the whole model" * overall
     return Expansion(estimate.origin.text, str(estimate.origin.span), f"estimate by {estimate.expert}", 1, (line,))
 
 
