@@ -164,6 +164,17 @@ def test_a_group_is_one_however_it_is_spelt():
     assert len(cases(pd.DataFrame({"A": 0, "home": homes}), GROUPS).group_labels) == 5
 
 
+@pytest.mark.parametrize("gaps", [0, 5])
+def test_a_row_is_worth_its_own_cases_whatever_their_weight(gaps):
+    """Within each stratum the weights are equal, so it is a simple random sample."""
+    frame = pd.DataFrame({"S": [0] * 200 + [1] * 20, "Y": [0, 1] * 110, "w": [1] * 200 + [100] * 20, "Z": 0.0})
+    frame.loc[frame.index < gaps, "Z"] = None
+    variables = {name: [0, 1] for name in "SYZ"}
+    tables = run(frame, SURVEY, variables=variables, edges=["S -> Y"])["fit"]["tables"]
+    assert [row["counts"] for row in tables[1]["rows"]] == [pytest.approx([100, 100]), pytest.approx([10, 10])]
+    assert sum(tables[0]["rows"][0]["counts"]) == pytest.approx(kish(frame.w))
+
+
 def with_test_file(folder, rows, data):
     """The household `c` has no weight in the training data."""
     (folder / "train.csv").write_text("A,home,w\n0,a,2\n1,a,1\n0,b,1\n1,c,0\n")

@@ -13,6 +13,7 @@ from bnspec.core.executor import Executor
 from bnspec.core.model import Model
 from bnspec.core.tables import Assignment
 from bnspec.data.coded import Data
+from bnspec.data.counts import row_scales
 from bnspec.inference.rows import Expectation, log_likelihood
 from bnspec.parameters.fit import Fitter, impossible_cells
 from bnspec.parameters.layout import TableLayout
@@ -52,9 +53,8 @@ class EStep:
             self._loosest, data.codes, np.float64(scale * data.scale) * data.weights, executor
         )
         self._discounts = np.ones(len(layout.row_of))
-        if data.table_scales is not None:
-            for discounts, own in zip(layout.tables(self._discounts), data.table_scales, strict=True):
-                discounts[:] = own / data.scale
+        for v, discounts in enumerate(layout.tables(self._discounts)):
+            discounts[:] = row_scales(data, v, fitter.graph[v]) / data.scale
 
     def expect(self, table: Floats) -> tuple[Floats, float]:
         """The expected counts and the log-likelihood. Cells run as in `layout`."""
