@@ -38,13 +38,32 @@ def add_to_file(path: Path, sha256: str, additions: Additions) -> None:
 def added(text: str, keys: Sequence[str], items: Items) -> str | None:
     """None unless the result reads as the old spec with these items and no other change."""
     try:
-        # JSON has no aliases, so an item that one of them would repeat is noticed.
-        expected = _with_items(json.loads(json.dumps(yaml.load(text, yaml.CBaseLoader))), keys, items)
-        start, end, new = _edit(text, yaml.compose(text, yaml.BaseLoader), keys, items)
+        expected = _with_items(_values(text), keys, items)
+        # This parser takes no tab between tokens, though the spec's does.
+        start, end, new = _edit(text, yaml.compose(text.replace("\t", " "), _Placed), keys, items)
         changed = text[:start] + new.replace("\n", "\r\n" if "\r\n" in text else "\n") + text[end:]
-        return changed if yaml.load(changed, yaml.CBaseLoader) == expected else None
+        return changed if _values(changed) == expected else None
     except yaml.YAMLError:
         return None
+
+
+class _Placed(yaml.BaseLoader):
+    """Gives an alias its own place in the text, and not that of its anchor."""
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        if self.check_event(yaml.AliasEvent):
+            event = self.get_event()  # type: ignore[no-untyped-call]
+            return yaml.ScalarNode("", event.anchor, event.start_mark, event.end_mark)
+        return super().compose_node(parent, index)
+
+
+def _values(text: str) -> Any:
+    """JSON has no aliases, so an item that one would repeat is noticed. Text at the very end may gain a line break."""
+
+    def trimmed(mapping: dict[str, Any]) -> dict[str, Any]:
+        return {key: value.rstrip("\n") if isinstance(value, str) else value for key, value in mapping.items()}
+
+    return json.loads(json.dumps(yaml.load(text, yaml.CBaseLoader)), object_hook=trimmed)
 
 
 def _with_items(value: Any, keys: Sequence[str], items: Items) -> Any:

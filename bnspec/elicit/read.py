@@ -1,14 +1,19 @@
-"""Reads a questionnaire that was filled in, rearranged and saved again by any spreadsheet program."""
+"""Reads a questionnaire that was filled in, rearranged and saved again by any spreadsheet program, also as CSV."""
 
+import csv
+import io
 import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import date
 from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from bnspec.core import files
 from bnspec.core.diagnostics import BnspecError, Diagnostic, Span, error, warning
 from bnspec.core.variable import fold, tidy
 from bnspec.data.files.source import Source
@@ -34,7 +39,7 @@ from bnspec.elicit.sheet import (
     fingerprint,
 )
 
-_MOST_CELLS = 1_000_000
+_MOST_CELLS, _BYTES_A_CELL = 1_000_000, 10
 _HEADINGS = {fold(heading): heading for heading in HEADINGS} | {"why": WHY, "best": BEST}
 
 
@@ -44,6 +49,8 @@ class _Sheet:
     name: str
     cells: list[list[Any]]
     """From A1 on."""
+    stored: list[tuple[Any, ...]] | None = None
+    """The same with their formats and formulas. Only an xlsx file tells."""
 
     @cached_property
     def header(self) -> int | None:
@@ -62,18 +69,6 @@ class _Sheet:
         beside = (row[c + 1] for row in self.cells for c in range(len(row) - 1) if fold(str(row[c])) == fold(NAME))
         return tidy(str(next(beside, "")))
 
-    @cached_property
-    def stored(self) -> list[tuple[Any, ...]] | None:
-        """The cells with their formats and formulas, which calamine does not give. Only an xlsx file tells."""
-        import openpyxl
-
-        try:
-            with warnings.catch_warnings(action="ignore"), self.path.open("rb") as file:
-                sheet = openpyxl.load_workbook(file, read_only=True)[self.name]
-                return list(sheet.iter_rows(1, len(self.cells), 1, len(self.cells[0])))
-        except Exception:  # it has no error class of its own
-            return None
-
     def text(self, r: int, heading: str) -> str:
         return tidy(" ".join(str(self.cells[r][c]) for c in self.columns[heading]))
 
@@ -85,10 +80,12 @@ class _Sheet:
         cell, stored = self.cells[r][c], self.stored[r][c] if self.stored else None
         if cell == "" and stored and stored.data_type in ("e", "f"):
             raise ValueError(f"`{stored.value}` has no value", "type the answer itself")
+        if isinstance(cell, date):
+            raise ValueError("the spreadsheet took this answer for a date", "type it as `10 to 30` or `1 in 20`")
         if isinstance(cell, bool) or not isinstance(cell, int | float):
             return "" if replies.says_nothing(str(cell)) else tidy(str(cell))
         value = Decimal(f"{cell:.12g}")
-        if stored and _scales(stored.number_format):
+        if stored and _is_probability(value, stored.number_format or ""):
             return f"{(100 * value).normalize():f}%"
         if stored is None and 0 < value <= 1:
             hint = "save the workbook as `.xlsx`, which tells them apart"
@@ -96,9 +93,15 @@ class _Sheet:
         return f"{value:f}"
 
 
-def _scales(number_format: str | None) -> bool:
-    """Whether it shows 0.2 as 20%. A percent sign in quotes or after a backslash is only shown."""
-    return "%" in "".join((number_format or "").replace("\\%", "").split('"')[::2])
+def _is_probability(value: Decimal, number_format: str) -> bool:
+    """Whether it shows 0.2 as 20%, 1/5 or 2E-01. A sign in quotes or after a backslash is only shown."""
+    signs = "".join(number_format.replace("\\%", "").split('"')[::2])
+    return "%" in signs or (value < 1 and ("?/" in signs or "0E" in signs.upper()))
+
+
+def _check_size(path: Path, cells: int) -> None:
+    if cells > _MOST_CELLS:
+        raise error("too-large", f"`{path}` has over {_MOST_CELLS:,} cells", hint="keep only the questionnaire")
 
 
 def _sheets(path: Path) -> list[_Sheet]:
@@ -106,9 +109,37 @@ def _sheets(path: Path) -> list[_Sheet]:
     with open_book(path, Source()) as book:
         every = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
         sheets = [sheet for sheet in every if sheet.end]
-        if sum((sheet.total_height + 1) * (sheet.total_width + 1) for sheet in sheets) > _MOST_CELLS:
-            raise error("too-large", f"`{path}` has over {_MOST_CELLS:,} cells", hint="keep only the questionnaire")
+        _check_size(path, sum((sheet.total_height + 1) * (sheet.total_width + 1) for sheet in sheets))
         return [_Sheet(path, sheet.name, sheet.to_python(skip_empty_area=False)) for sheet in sheets]
+
+
+def _with_formats(path: Path, sheets: list[_Sheet]) -> list[_Sheet]:
+    """calamine does not give them."""
+    import openpyxl
+
+    try:
+        with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
+            book = openpyxl.load_workbook(file, read_only=True)
+            stored = [list(book[own.name].iter_rows(1, len(own.cells), 1, len(own.cells[0]))) for own in sheets]
+    except Exception:  # it has no error class of its own
+        return sheets
+    return [replace(sheet, stored=own) for sheet, own in zip(sheets, stored, strict=True)]
+
+
+def _questionnaires(path: Path) -> list[_Sheet]:
+    """The sheets that have the headings. In a text file, the separator is the one that gives them."""
+    if path.suffix.lower() not in (".csv", ".tsv", ".txt") or zipfile.is_zipfile(path):
+        return _with_formats(path, [sheet for sheet in _sheets(path) if sheet.header is not None])
+    with files.reading(path):
+        _check_size(path, path.stat().st_size // _BYTES_A_CELL)
+        text = files.decode(path.read_bytes(), str(path)).removeprefix("\ufeff")
+    for separator in ",;\t|":
+        with suppress(csv.Error):
+            rows = list(csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True))
+            if _Sheet(path, "", rows).header is not None:
+                _check_size(path, len(rows) * (width := max(map(len, rows))))
+                return [_Sheet(path, "", [row + [""] * (width - len(row)) for row in rows])]
+    return []
 
 
 def is_untouched(path: Path) -> bool:
@@ -131,7 +162,7 @@ def is_untouched(path: Path) -> bool:
 
 def read_answers(path: Path, words: replies.Words) -> tuple[list[Answer], list[Diagnostic]]:
     """The answers in the order of their questions, and warnings. Every cell that cannot be read is an error."""
-    sheets = [sheet for sheet in _sheets(path) if sheet.header is not None]
+    sheets = _questionnaires(path)
     if not sheets:
         hint = f"give a workbook from `bnspec elicit --out`, with its headings and its `{REFERENCE}` column"
         raise error("not-a-questionnaire", f"`{path}` is not a questionnaire", Span(str(path)), hint=hint)

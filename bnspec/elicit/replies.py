@@ -17,13 +17,14 @@ _RISING = re.compile(r"likelier|more( likely)?|higher|up|increases?|\+")
 _FALLING = re.compile(r"less( likely)?|lower|down|decreases?")
 _POWERS = {"hundred": 100, "thousand": 1000, "million": 10**6, "billion": 10**9}
 _FIGURE = re.compile(
-    r"(?P<number>\d{1,9}(?:[.,]\d{0,20})?|[.,]\d{1,20}|one) ?(?:(?P<percent>%|per ?cent)|e(?P<exponent>-\d\d?)"
+    r"(?P<number>\d{1,9}(?:[.,]\d{0,20})?|[.,]\d{1,20}|one) ?(?:(?P<percent>%|per ?cent)|e(?P<exponent>[-+]?\d\d?)"
     r"|(?:/|in|of|out of|per) ?(?:a |one )?(?P<whole>\d{1,3}(?:[,.' ]\d{3}){1,4}|\d{1,15})?"
     rf" ?(?P<power>{'|'.join(_POWERS)})?(?<=.\d|ed|nd|on))?",
     re.ASCII,
 )
-_BETWEEN = re.compile(r" ?(?:(?<!\de)[-\u2013\u2014]|to) ?")
-_AT_LEAST, _AT_MOST = re.compile(r"^(>=?|≥|at least|over) ?"), re.compile(r"^(<=?|≤|at most|under|up to) ?")
+_BETWEEN = re.compile(r" ?(?:(?<!\de)[-\u2013\u2014]|to|and) ?")
+_AT_LEAST = re.compile(r"^(>=?|≥|at least|over|above|more than) ?")
+_AT_MOST = re.compile(r"^(<=?|≤|at most|under|up to|below|(less|fewer) than) ?")
 _ABOUT = re.compile(r"^(about|around|roughly|approx(imately|\.)?|ca?\.|[~≈]) ?")
 
 
@@ -87,9 +88,12 @@ def _sorted_out(low: str, high: str, best: str) -> tuple[str, str, str]:
         rest = best if low or high else ""
         if _AT_LEAST.match(only) or _AT_MOST.match(only):
             return (only, "", rest) if _AT_LEAST.match(only) else ("", only, rest)
-        if len(ends := _BETWEEN.split(only)) == 2 and all(ends):
+        if len(ends := _BETWEEN.split(only.removeprefix("between "))) == 2 and all(ends):
             # In `1 to 5 in 1000` the last words serve both ends.
             first, last = _FIGURE.fullmatch(bare := _ABOUT.sub("", ends[0])), _FIGURE.fullmatch(ends[1])
+            if first and last and first["whole"] and last["number"] == ends[1]:
+                hint = f"write both ends in full, as in `{first['number']} in {ends[1]} to {bare}`"
+                raise ValueError(f"in `{only}`, {ends[1]} may be a number of cases or what they are out of", hint)
             shared = ends[1][last.end("number") :] if first and last and first["number"] == bare else ""
             return ends[0] + shared, ends[1], rest
         if _ABOUT.match(only) and not rest:
@@ -115,7 +119,9 @@ def _figure(text: str, out_of: int) -> _Figure:
     )
     if match := _FIGURE.fullmatch(_ABOUT.sub("", text)):
         number, whole = Decimal(match["number"].replace(",", ".").replace("one", "1")), None
-        if match["percent"] or match["exponent"]:
+        if match["exponent"] and int(match["exponent"]) >= 0:
+            number = number.scaleb(int(match["exponent"]))
+        elif match["percent"] or match["exponent"]:
             whole = Decimal(10) ** -int(match["exponent"] or -2)
         elif match["whole"] or match["power"]:
             whole = Decimal(re.sub(r"\D", "", match["whole"] or "1")) * _POWERS.get(match["power"], 1)

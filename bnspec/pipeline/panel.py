@@ -2,18 +2,23 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 
 from bnspec.cluster.shards import Shards
 from bnspec.core.arrays import Floats
-from bnspec.core.diagnostics import BnspecError, Diagnostic, Origin, warning
+from bnspec.core.diagnostics import BnspecError, Diagnostic, Origin, Span, listing, warning
 from bnspec.core.expressions import Comparison, Sum
-from bnspec.core.knowledge import CellEstimate
+from bnspec.core.knowledge import CellEstimate, TableKnowledge
 from bnspec.core.variable import Variable
 from bnspec.data.coded import Data
 from bnspec.parameters.facts.records import Fact
+from bnspec.parameters.fit import Fit
+from bnspec.parameters.layout import TableLayout
 from bnspec.parameters.panel.overall import OverallPool, overall_pools
 from bnspec.parameters.panel.ranges import SOURCE
 from bnspec.pipeline.overall import Fitted
+
+_ROUNDING = 1e-6
 
 
 def counted_pools(
@@ -38,19 +43,38 @@ def as_fact(pool: OverallPool) -> Fact:
     return Fact(origin, Comparison(sides, ("<=",) * (len(sides) - 1)))
 
 
-def meeting_pools(pools: Sequence[OverallPool], fit: Callable[[Sequence[Fact]], Fitted]) -> Fitted:
-    """All pools in a conflict are left out. To keep one would take sides, and a compromise would look sure."""
-    facts, notes = list(map(as_fact, pools)), list[Diagnostic]()
+def meeting_pools(
+    layout: TableLayout, knowledge: TableKnowledge, data: Data | Shards | None, fit: Callable[[Sequence[Fact]], Fitted]
+) -> Fitted:
+    """A pool that is in a conflict is left out, since a compromise would look sure."""
+    pools, cells = counted_pools(layout.variables, knowledge.overall_estimates, data), knowledge.estimates
+    facts, notes, plain = list(map(as_fact, pools)), list[Diagnostic](), cache(lambda: fit(())[0])
     while True:
         try:
             fitted, em = fit(facts)
-            return replace(fitted, warnings=(*fitted.warnings, *notes)), em
+            blamed, spans = _overruling(facts, layout, cells, fitted, plain()) if cells and facts else ([], [])
+            if not blamed:
+                return replace(fitted, warnings=(*fitted.warnings, *notes)), em
         except BnspecError as failure:
             spans = [span for each in failure.diagnostics if each.code == "conflicting-facts" for span in each.spans]
             if not (spans and facts):
                 raise
-        places = {str(span) for span in spans}
-        blamed = [fact for fact in facts if str(fact.origin.span) in places] or facts
+            blamed = [fact for fact in facts if str(fact.origin.span) in map(str, spans)] or facts
         facts = [fact for fact in facts if fact not in blamed]
-        message = f"the model cannot meet the panel's {' and '.join(fact.origin.text for fact in blamed)}"
-        notes.append(warning("panel-disagrees", f"{message}, so it goes without", *spans, hint="talk it over"))
+        message = f"left out, as at odds with the rest: the panel's {listing(fact.origin.text for fact in blamed)}"
+        notes.append(warning("panel-disagrees", message, *spans, hint="talk it over"))
+
+
+def _overruling(
+    facts: Sequence[Fact], layout: TableLayout, cells: Sequence[CellEstimate], fitted: Fit, plain: Fit
+) -> tuple[list[Fact], list[Span]]:
+    """Those that moved an estimated cell so far that its intervals with and without them do not meet."""
+    for cell in cells:
+        v, rows = cell.child, cell.rows(layout.variables, layout.graph[cell.child])
+        apart = (fitted.upper[v] < plain.lower[v] - _ROUNDING) | (fitted.lower[v] > plain.upper[v] + _ROUNDING)
+        if apart[rows, cell.state].any():
+            moved = {verdict.origin: {row.variable for row in verdict.rows} for verdict in fitted.facts}
+            active = [fact for fact in facts if moved.get(fact.origin)]
+            blamed = [fact for fact in active if layout.variables[v].name in moved[fact.origin]] or active
+            return blamed, [*(fact.origin.span for fact in blamed), cell.origin.span.saying("it would overrule this")]
+    return [], []

@@ -19,6 +19,7 @@ from bnspec.data.files.source import Source
 from bnspec.parameters.em.records import EmRecord
 from bnspec.parameters.facts.records import Fact
 from bnspec.parameters.fit import Fit, Fitter, impossible_cells
+from bnspec.parameters.layout import TableLayout
 from bnspec.parameters.methods import METHODS
 from bnspec.pipeline.overall import Fitted, meeting_overalls
 
@@ -61,9 +62,9 @@ def fit_tables(
 
     if not knowledge.overall_estimates:
         return fitted()
-    from bnspec.pipeline.panel import counted_pools, meeting_pools
+    from bnspec.pipeline.panel import meeting_pools
 
-    return meeting_pools(counted_pools(variables, knowledge.overall_estimates, data), fitted)
+    return meeting_pools(TableLayout(variables, graph), knowledge, data, fitted)
 
 
 def _fit(

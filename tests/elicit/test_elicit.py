@@ -1,5 +1,6 @@
 """`bnspec elicit`, with workbooks filled in and saved again by another library."""
 
+import csv
 import json
 import shutil
 import zipfile
@@ -116,6 +117,10 @@ def test_ranked_questions_cut_the_divergence_more_than_random_ones():
         (("?", 10), f"{CELL} <= 0.1"),
         ((60, None), f"{CELL} >= 0.6"),
         (("10 - 20",), f"0.1 <= {CELL} <= 0.2"),
+        (("between 10 and 20",), f"0.1 <= {CELL} <= 0.2"),
+        (("less than 5%",), f"{CELL} <= 0.05"),
+        (((0.001, "0.00E+00"), (0.2, "# ?/?")), f"0.001 <= {CELL} <= 0.2"),
+        (("2.0E+01", "4e1"), f"0.2 <= {CELL} <= 0.4"),
         (("<5",), f"{CELL} <= 0.05"),
         (("At least 5", "30 out of 100"), f"0.05 <= {CELL} <= 0.3"),
         ((20, 20), f"0.11 <= {CELL} <= 0.33, best 0.2"),
@@ -151,7 +156,8 @@ def test_a_range_as_people_type_it(typed, expected):
         ({OLD: ("2,500 in 10000",)}, "decimals or thousands"),
         ({OLD: (10, 20, None, None, ..., 30)}, "outside its range"),
         ({OLD: ("<",)}, "has no number"),
-        ({OLD: ((date(2020, 10, 20), "d-mmm"),)}, "not a number out of 100"),
+        ({OLD: ((date(2020, 10, 20), "d-mmm"),)}, "for a date"),
+        ({OLD: ("1 in 10-20",)}, "what they are out of"),
         ({OLD: (None, None, "likelier")}, "takes no `Direction`"),
         ({MORE: (None, None, "yes")}, "not a direction"),
         ({OLD: (10, 20, None, None, "spoilt")}, "nothing ties this answer"),
@@ -187,6 +193,17 @@ def test_rows_may_be_sorted_and_deleted_and_columns_added():
         ("Age increases Tumour", "", f"The panel, q.xlsx, question {numbers[MORE]}"),
     }
     assert result.stderr == ""
+
+
+@pytest.mark.parametrize(("separator", "encoding"), [(";", "cp1252"), (",", "utf-8-sig"), ("\t", "utf-16")])
+def test_answers_saved_as_text(separator, encoding):
+    ask()
+    fill({OLD: ("2,5", "30,0%")}, lambda sheet: sheet.cell(3, 2, "Zoë"))
+    with Path("q.csv").open("w", encoding=encoding, errors="replace", newline="") as file:
+        rows = openpyxl.load_workbook("q.xlsx").active.values
+        csv.writer(file, delimiter=separator).writerows(each for row in rows for each in (row, ()))
+    assert estimates("a.yaml --answers q.csv") == [f"0.025 <= {CELL} <= 0.3"]
+    assert list(printed("a.yaml --answers q.csv")["experts"]) == ["Zoë"]
 
 
 def test_a_sort_that_left_the_references_behind_is_refused():
@@ -239,6 +256,9 @@ def test_disagreement_is_no_error_and_a_direction_takes_everyone():
         "experts: {q: [P(Age=old) <= 0.5,]}  # é\nconstraints: P(Age=old) <= 0.9 # one\n",
         "experts: {Bo: {weight: 2}}\nconstraints:\n- P(Age=old) <= 0.9\n...\n",
         "experts:\n  q: P(Age=old) <= 0.5\n",
+        "experts:\n  Bo: [&half P(Age=old) <= 0.5]\n  q:\n    - *half\n",
+        "description: |\n  No line break follows",
+        "experts: {\n  \tBo: {weight: 2}}\n",
     ],
 )
 def test_into_only_inserts(rest, newline):

@@ -150,6 +150,15 @@ def test_estimates_that_no_model_meets_together_are_no_error(pipeline):
     assert [each["code"] for each in run.record["warnings"]] == ["panel-disagrees"]
 
 
+def test_an_estimate_of_the_whole_model_does_not_overrule_those_of_cells():
+    cells = [f"0.1 <= P(A=yes | C={state}) <= 0.3" for state in ("no", "yes")]
+    run = bnspec.run(spec({"Ann": cells, "Bo": [f"0.6 <= {YES} <= 0.8"]}, **LINKED))
+    assert cell(run, table=1)[1:] == pytest.approx([0.1, 0.3])
+    assert [each["code"] for each in run.record["warnings"]] == ["panel-disagrees"]
+    run = bnspec.run(spec({"Ann": cells, "Bo": [f"0.2 <= {YES} <= 0.4"]}, **LINKED))
+    assert 0.2 < run.network.evaluate(YES) < 0.3 and not run.record["warnings"]
+
+
 def test_facts_that_conflict_among_themselves_stay_an_error():
     with pytest.raises(BnspecError, match="no tables were found"):
         bnspec.run(spec(facts=["P(C=yes) <= 0.1", "P(C=yes) >= 0.2"], **LINKED))
