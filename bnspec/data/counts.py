@@ -8,7 +8,7 @@ from bnspec.core.arrays import Codes, Floats, Ints
 from bnspec.core.graph import Graph
 from bnspec.core.jit import kernel
 from bnspec.core.tables import table_shape
-from bnspec.data.coded import Data
+from bnspec.data.coded import Data, Sample
 
 
 @kernel
@@ -46,17 +46,39 @@ def row_scales(data: Data, child: int, parents: Sequence[int]) -> float | Floats
     A row has Kish's effective size of its own cases. That of the whole survey would flatter a heavily weighted part.
     """
     scale = data.scale if data.table_scales is None else float(data.table_scales[child])
-    if not parents or data.sample is None or not np.ptp(data.sample.design.weights):
+    if data.sample is None or not np.ptp(data.sample.design.weights):
         return scale
-    codes, design = data.sample.codes[list(parents)], data.sample.design
-    sizes, totals = data.sizes[list(parents)], design.totals.astype(float)
-    known = (codes < sizes[:, None]).all(axis=0)
-    rows, count = np.ravel_multi_index(tuple(codes[:, known]), tuple(sizes)), int(sizes.prod())
-    squares = totals * design.weights
-    own, own_squares = (np.bincount(rows, each[known], count) for each in (totals, squares))
-    # The mean weight in each row. Cases that lack a parent are shared out in proportion.
-    whole = squares.sum() / totals.sum()
-    in_row = np.divide(own_squares, own, out=np.full(count, whole), where=own > 0)
-    mean = np.where(own > 0, (in_row * totals[known].sum() + squares[~known].sum()) / totals.sum(), whole)
-    scales: Floats = scale * whole / mean[:, None]
-    return scales
+    (total,), (squares,) = _weight_sums(data.sample, data.sizes, [])
+    # By Kish, a weight of 1 is worth the inverse of the mean weight, itself weighted.
+    own, own_squares = _weight_sums(data.sample, data.sizes, parents)
+    # Cases that lack a parent are shared out in proportion.
+    shared = (_ratio(own_squares, own) * own.sum() + squares - own_squares.sum()) / total
+    in_row = np.where(own > 0, shared, squares / total)
+    cells = (each.reshape(len(own), -1) for each in _weight_sums(data.sample, data.sizes, [*parents, child]))
+    scales: Floats = scale * squares / total / (in_row * _beyond_kish(*cells))
+    return scales[:, None]
+
+
+def _beyond_kish(sums: Floats, squares: Floats) -> Floats:
+    """Each row's design effect over Kish's, by Rao and Scott's first-order correction. A rare, heavy state raises it.
+
+    It is never below 1, since the few cases of a rare state mostly understate its weights.
+    """
+    mean, freedom = _ratio(squares.sum(axis=1), sums.sum(axis=1)), np.count_nonzero(sums, axis=1) - 1
+    return np.maximum(_ratio(_ratio(squares, sums).sum(axis=1) - mean, mean * freedom), 1)
+
+
+def _weight_sums(sample: Sample, sizes: Ints, family: Sequence[int]) -> Floats:
+    """For each combination of the family's states, the sum of its cases' weights, and of their squares."""
+    cells, known = np.zeros(sample.codes.shape[1], np.int64), np.ones(sample.codes.shape[1], np.bool_)
+    for v in family:
+        cells = cells * sizes[v] + sample.codes[v]
+        known &= sample.codes[v] < sizes[v]
+    cells, totals, count = cells[known], sample.design.totals[known].astype(float), int(sizes[list(family)].prod())
+    squares = totals * sample.design.weights[known]
+    return np.array([np.bincount(cells, each, count) for each in (totals, squares)], float)
+
+
+def _ratio(above: Floats, below: Floats) -> Floats:
+    ratios: Floats = np.divide(above, below, out=np.zeros(above.shape), where=below > 0)
+    return ratios

@@ -35,7 +35,7 @@ def sample(setting, seed):
 def strata(share, weight, gaps, seed):
     """A share of the rows weigh more than the rest. Y is 1 in half of those, and in 30% of the others."""
     rng = np.random.default_rng(seed)
-    heavy = np.arange(ROWS) < share * ROWS
+    heavy = rng.random(ROWS) < share
     frame = pd.DataFrame({"S": 1 * heavy, "Y": 1 * (rng.random(ROWS) < 0.3 + 0.2 * heavy)})
     return frame.mask(rng.random(frame.shape) < gaps).assign(w=np.where(heavy, weight, 1))
 
@@ -53,10 +53,12 @@ def main():
         print(f"{setting}: {links} links, AUC {auc:.2f}, coverage {covered:.0%}")
     spec = {"bnspec": 1, "data": SURVEY, "variables": {"S": [0, 1], "Y": [0, 1]}, "edges": ["S -> Y"]}
     for share, weight, gaps in ((0.05, 5, 0), (0.05, 5, 0.1), (0.1, 30, 0), (0.1, 30, 0.1)):
-        fitted = (bnspec.run(spec, data=strata(share, weight, gaps, seed)).record for seed in range(100))
-        tables = (zip(record["fit"]["tables"][1]["rows"], (0.3, 0.5), strict=True) for record in fitted)
-        covered = np.mean([[row["lower"][1] <= p <= row["upper"][1] for row, p in rows] for rows in tables], axis=0)
-        print(f"{share:.0%} weigh {weight}, {gaps:.0%} gaps: coverage of the light and the heavy", covered)
+        fitted = (bnspec.run(spec, data=strata(share, weight, gaps, seed)).record for seed in range(200))
+        truths = (share * weight / (share * weight + 1 - share), 0.3, 0.5)
+        rows = ([row for table in record["fit"]["tables"] for row in table["rows"]] for record in fitted)
+        pairs = (zip(own, truths, strict=True) for own in rows)
+        covered = np.mean([[row["lower"][1] <= p <= row["upper"][1] for row, p in own] for own in pairs], axis=0)
+        print(f"{share:.0%} weigh {weight}, {gaps:.0%} gaps: coverage of the share, the light and the heavy", covered)
 
 
 if __name__ == "__main__":

@@ -164,15 +164,19 @@ def test_a_group_is_one_however_it_is_spelt():
     assert len(cases(pd.DataFrame({"A": 0, "home": homes}), GROUPS).group_labels) == 5
 
 
+@pytest.mark.parametrize("weight", [3, 100])
 @pytest.mark.parametrize("gaps", [0, 5])
-def test_a_row_is_worth_its_own_cases_whatever_their_weight(gaps):
+def test_a_row_is_worth_its_own_cases_whatever_their_weight(gaps, weight):
     """Within each stratum the weights are equal, so it is a simple random sample."""
-    frame = pd.DataFrame({"S": [0] * 200 + [1] * 20, "Y": [0, 1] * 110, "w": [1] * 200 + [100] * 20, "Z": 0.0})
+    frame = pd.DataFrame({"S": [0] * 200 + [1] * 20, "Y": [0, 1] * 110, "w": [1] * 200 + [weight] * 20, "Z": 0.0})
     frame.loc[frame.index < gaps, "Z"] = None
     variables = {name: [0, 1] for name in "SYZ"}
     tables = run(frame, SURVEY, variables=variables, edges=["S -> Y"])["fit"]["tables"]
     assert [row["counts"] for row in tables[1]["rows"]] == [pytest.approx([100, 100]), pytest.approx([10, 10])]
-    assert sum(tables[0]["rows"][0]["counts"]) == pytest.approx(kish(frame.w))
+    # The linearised variance of a weighted share.
+    share = np.average(frame.S, weights=frame.w)
+    variance = ((frame.w * (frame.S - share)) ** 2).sum() / frame.w.sum() ** 2
+    assert sum(tables[0]["rows"][0]["counts"]) == pytest.approx(min(kish(frame.w), share * (1 - share) / variance))
 
 
 def with_test_file(folder, rows, data):
