@@ -5,6 +5,7 @@ A simulated expert knows the true network. The answers go into the spec as `bnsp
 
 import argparse
 import math
+from dataclasses import replace
 from decimal import Decimal
 
 import numpy as np
@@ -14,7 +15,7 @@ from bnspec import formats
 from bnspec.core.executor import SERIAL
 from bnspec.core.graph import edges_of
 from bnspec.core.model import Model
-from bnspec.core.quoting import quote
+from bnspec.core.quoting import cell_text, quote
 from bnspec.core.tables import reorder
 from bnspec.elicit.answers import statement
 from bnspec.elicit.ranking import rank_questions
@@ -22,7 +23,7 @@ from bnspec.elicit.sheet import HowMany, Range
 from bnspec.inference.marginals import prior_marginals
 from bnspec.pipeline.build import build_spec
 from bnspec.pipeline.load import load_spec
-from tests.support import SHARED
+from tests.support import SHARED, random_model
 
 NETWORKS = ("asia", "sachs", "alarm", "insurance", "hepar2", "hailfinder", "win95pts")
 ROWS, REPEATS, ASKED = (30, 300), 5, 10
@@ -54,8 +55,11 @@ def divergences(truth, model):
     return sum(map(np.dot, prior_marginals(truth).rows, terms)), np.concatenate(terms).mean()
 
 
-def trial(truth, rows, rng):
-    """The divergences with no answers, with answers to random questions, and to the ranked ones."""
+def trial(truth, rows, rng, output=None):
+    """The divergences with no answers, with answers to random questions, and to the ranked ones.
+
+    With an output in the spec, its squared errors instead, and last with questions that were ranked without it.
+    """
     names = [quote(variable.name) for variable in truth.variables]
     spec = {
         "bnspec": 1,
@@ -63,18 +67,39 @@ def trial(truth, rows, rng):
         "edges": [f"{names[a]} -> {names[b]}" for a, b in edges_of(truth.graph)],
     }
     frame = bnspec.Network(truth).sample(rows, int(rng.integers(2**31)))
-    loaded = load_spec(spec, frame)
+    loaded = load_spec(spec | {"outputs": [output] if output else []}, frame)
     plan, built = loaded.plan, build_spec(loaded, SERIAL)
+
+    def judged(model):
+        if output:
+            return (bnspec.Network(model).evaluate(output) - bnspec.Network(truth).evaluate(output)) ** 2
+        return divergences(truth, model)
+
     pool = [each.question for each in rank_questions(plan, built, 10**6)]
-    found = [divergences(truth, built.model)]
-    for questions in ([pool[k] for k in rng.permutation(len(pool))[:ASKED]], pool[:ASKED]):
+    sheets = [[pool[k] for k in rng.permutation(len(pool))[:ASKED]], pool[:ASKED]]
+    if output:
+        sheets.append([each.question for each in rank_questions(replace(plan, outputs=()), built, ASKED)])
+    found = [judged(built.model)]
+    for questions in sheets:
         lines = {True: [], False: []}
         for question in questions:
             if (answer := reply(truth, question, rng)) is not None:
                 lines[isinstance(question, HowMany)].append(statement(plan, question, answer))
         told = spec | {"experts": {"Expert": lines[True]}, "constraints": lines[False]}
-        found.append(divergences(truth, build_spec(load_spec(told, frame), SERIAL).model))
+        found.append(judged(build_spec(load_spec(told, frame), SERIAL).model))
     return found
+
+
+def output_errors(seeds):
+    """The root mean squared error of a variable's probability given a parent, in random networks, as in `trial`."""
+    found = []
+    for seed in seeds:
+        truth = random_model(seed, size=14, max_parents=3)
+        v = max(v for v, parents in enumerate(truth.graph) if parents)
+        child, parent = truth.variables[v], truth.variables[truth.graph[v][0]]
+        output = cell_text(child.name, child.states[0], [(parent.name, parent.states[0])])
+        found.append(trial(truth, ROWS[0], np.random.default_rng(seed), output))
+    return np.sqrt(np.mean(found, axis=0))
 
 
 def load(name):
@@ -104,6 +129,8 @@ def main():
             wins += won
             print(line(name, rows, f"{means[0, 0]:.3f}", cuts[-1], f"{won} of {REPEATS}"), flush=True)
     print(line("mean", "", "", np.mean(cuts, axis=0), f"{wins} of {REPEATS * len(cuts)}"))
+    errors = output_errors(range(30 * options.seed, 30 * options.seed + 30))
+    print("\nAn output's error: before {:.3f}, random {:.3f}, ranked for it {:.3f}, without it {:.3f}".format(*errors))
 
 
 def line(name, rows, before, cuts, wins):

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import bnspec
 from bnspec.core.diagnostics import BnspecError
@@ -110,3 +111,45 @@ def test_constraints_judge_the_solved_table():
     with pytest.raises(BnspecError) as caught:
         bnspec.run(spill({"overall": "5%"}, constraints=["P(Spill=yes | Rain=no, Pump=ok) >= 4%"]))
     assert caught.value.diagnostics[0].code == "table-breaks-constraint"
+
+
+SIZES = {"Z": 3, "A": 2, "M": 4}
+"""The parents are declared in another order than the tables name them."""
+
+
+def rows_of(table, states, ordered=True):
+    """Each row of `T`, asked of the built model, by the places of its parents' states."""
+    variables = {name: {"states": [f"s{k}" for k in range(size)], "ordered": True} for name, size in SIZES.items()}
+    variables["T"] = {"states": states, "ordered": ordered}
+    value = bnspec.run({"bnspec": 1, "variables": variables, "tables": {"T": table}}).network.evaluate
+    for z, a, m in np.ndindex(*SIZES.values()):
+        yield (z, a, m), [value(f"P(T={state} | Z=s{z}, A=s{a}, M=s{m})") for state in states]
+
+
+@pytest.mark.parametrize("ordered", [True, "descending"])
+def test_ranked_with_a_negative_weight_is_a_truncated_normal(ordered):
+    table = {"ranked": {"weights": {"M": -3, "A": 1, "Z": 2}, "variance": 0.04}}
+    for (z, a, m), row in rows_of(table, ["x", "y", "z"], ordered):
+        mean = (3 * (1 - (m + 0.5) / 4) + (a + 0.5) / 2 + 2 * (z + 0.5) / 3) / 6
+        expected = np.diff(stats.truncnorm(-mean / 0.2, (1 - mean) / 0.2, mean, 0.2).cdf(np.linspace(0, 1, 4)))
+        assert row == pytest.approx(expected if ordered is True else expected[::-1])
+
+
+def test_logistic_multiplies_the_odds_in_every_row():
+    ratios = {"M=s3": 5, "M=s1": 0.25, "A=s0": 2, "Z=s2": 7}
+    for (z, a, m), row in rows_of({"logistic": {"state": "x", "baseline": "20%", "odds_ratios": ratios}}, ["x", "y"]):
+        assert row[0] / row[1] == pytest.approx(0.25 * [1, 0.25, 1, 5][m] * [2, 1][a] * [1, 1, 7][z])
+
+
+@pytest.mark.parametrize("k", [1, 2, 3])
+def test_at_least_counts_parents_in_every_row(k):
+    table = {"at_least": {"k": k, "state": "x", "of": ["M=s3", "M=s0", "A=s0", "Z=s1"]}}
+    for (z, a, m), row in rows_of(table, ["x", "y"]):
+        assert row[0] == ((m in (0, 3)) + (a == 0) + (z == 1) >= k)
+
+
+def test_overlapping_rows_in_every_row():
+    same = {"x": 0.25, "y": 0.75}
+    given = {"M=s1, ...": same, "A=s0, Z=s2, ...": {"y": "75%", "x": "1/4"}, "Z=s2, A=s0, M=s1": same}
+    for (z, a, m), row in rows_of({"given": given, "p": {"x": 0.9, "y": 0.1}}, ["x", "y"]):
+        assert row[0] == pytest.approx(0.25 if m == 1 or (a, z) == (0, 2) else 0.9)
