@@ -17,7 +17,7 @@ import bnspec
 from bnspec.cli.main import bnspec as cli
 from bnspec.core.quoting import quote
 from bnspec.pipeline.load import load_spec
-from tests.benchmarks.elicit import trial
+from tests.benchmarks.elicit import output_errors, trial
 from tests.support import ROOT, random_model
 
 SPEC = """\
@@ -101,6 +101,11 @@ def test_ranked_questions_cut_the_divergence_more_than_random_ones():
     trials = [trial(random_model(seed, size=14, max_parents=3), 30, rng) for seed in range(12)]
     before, random, ranked = np.sum(trials, axis=0)[:, 0]
     assert before - ranked > 1.3 * (before - random) > 0
+
+
+def test_questions_ranked_for_an_output_cut_its_error_most():
+    _, random, aimed, unaimed = output_errors(range(100, 104))
+    assert aimed < 0.6 * min(random, unaimed)
 
 
 @pytest.mark.parametrize(
