@@ -21,13 +21,13 @@ def command(before: Path, after: Path, top: int, draw: Path | None, markdown: bo
     """Show what changed from the first model to the second: the best choices, variables, edges and numbers."""
     common.one_format(as_json, markdown)
     from bnspec.evaluation.diff import diff
+    from bnspec.evaluation.pair import open_pair
     from bnspec.formats import with_names_of
-    from bnspec.pipeline.models import open_model
     from bnspec.report.markdown import diff_markdown
     from bnspec.report.terminal.comparisons import diff_text
 
     with common.working() as executor:
-        old, new = open_model(before, executor), open_model(after, executor)
+        old, new = open_pair((before, after), executor)
     common.complain((*old.warnings, *new.warnings))
     second = with_names_of(old.model, new.model, after)
     first = with_names_of(second, old.model, before)

@@ -36,19 +36,19 @@ def round_cuts(values: Floats, weights: Ints, bins: int) -> tuple[float, ...]:
     ends, cuts, first = np.cumsum(np.bincount(places, weights)), list[float](), 0
     for left in range(bins, 1, -1):
         if first >= len(levels) - 1:  # a fold may have fewer values than the whole
-            cuts.append(_roundest(top := max([levels[-1], *cuts]), top + max(abs(top), 1), top))
+            cuts.append(roundest(top := max([levels[-1], *cuts]), top + max(abs(top), 1), top))
             continue
         done, latest = ends[first - 1] if first else 0, max(first, len(levels) - left)
         share = (ends[-1] - done) / left
         low, middle, high = (
             first + int(abs(ends[first : latest + 1] - done - share * part).argmin()) for part in (0.75, 1, 1.25)
         )
-        cuts.append(_roundest(levels[low], levels[high + 1], levels[middle + 1]))
+        cuts.append(roundest(levels[low], levels[high + 1], levels[middle + 1]))
         first = int(np.searchsorted(levels, cuts[-1]))
     return tuple(cuts)
 
 
-def _roundest(low: float, high: float, near: float) -> float:
+def roundest(low: float, high: float, near: float) -> float:
     """The number with the fewest digits above `low` and up to `high`, and of those the nearest to `near`."""
     top = math.floor(math.log10(max(abs(low), abs(high)))) + 1
     for power in range(top, top - 15, -1):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -153,12 +153,18 @@ def _known(model: Model) -> set[tuple[str, str]]:
 
 
 def moved_rows(
-    before: Model, after: Model, most: int, beyond: float | Mapping[str, Tolerance] = 0, *, averaged: bool = False
+    before: Model,
+    after: Model,
+    most: int,
+    beyond: float | Mapping[str, Tolerance] = 0,
+    *,
+    averaged: bool = False,
+    margins: Mapping[str, Floats] = {},
 ) -> tuple[int, tuple[Move, ...]]:
     """How many rows moved by more than `beyond`, and the `most` that moved furthest.
 
     A row is a configuration of the parents that both models give the variable. The other parents take the states
-    that move it most, or are `averaged` over.
+    that move it most, or are `averaged` over. `margins`, laid out as `after`'s tables, add to what a cell may move.
     """
     count, moves = 0, list[Move]()
     for a, b in _kept(before, after):
@@ -173,7 +179,10 @@ def moved_rows(
             with suppress(BnspecError):
                 old, new = old.averaged(new.names), new.averaged(old.names)
         tolerance = beyond[after.variables[b].name] if isinstance(beyond, Mapping) else Tolerance(beyond)
-        own_count, own_moves = _moves(old, new, most, tolerance)
+        margin = margins.get(after.variables[b].name)
+        if margin is not None and margin.shape != new.rows.shape:
+            margin = np.broadcast_to(margin.mean(axis=0), new.rows.shape)
+        own_count, own_moves = _moves(old, new, most, tolerance, margin)
         count += own_count
         moves += own_moves
     return count, _largest(moves, most)
@@ -230,7 +239,9 @@ def _places(variable: Variable, states: Sequence[str]) -> list[int]:
     return [place.get(state, -1) for state in states]
 
 
-def _moves(old: _Table, new: _Table, most: int, beyond: Tolerance) -> tuple[int, list[Move]]:
+def _moves(
+    old: _Table, new: _Table, most: int, beyond: Tolerance, margin: Floats | None = None
+) -> tuple[int, list[Move]]:
     child, shared = new.model.variables[new.child], dict[str, Sequence[str]]()
     for name, parent in new.names.items():
         if name in old.names:
@@ -243,7 +254,10 @@ def _moves(old: _Table, new: _Table, most: int, beyond: Tolerance) -> tuple[int,
     rises, falls = b.max(axis=1) - a.min(axis=1), a.max(axis=1) - b.min(axis=1)
     sizes = np.maximum(rises, falls)
     higher = np.maximum(a.max(axis=1), b.max(axis=1))
-    sizes = np.where(sizes > np.minimum(beyond.absolute, beyond.relative * higher) + _NOISE * higher, sizes, 0)
+    allowed = np.minimum(beyond.absolute, beyond.relative * higher) + _NOISE * higher
+    if margin is not None:
+        allowed += replace(new, rows=margin).aligned(shared, states).max(axis=1)
+    sizes = np.where(sizes > allowed, sizes, 0)
     largest, moves = sizes.max(axis=1), []
     own = [{name: v.states for name, v in table.names.items() if name not in shared} for table in (old, new)]
     for row in np.argsort(-largest, kind="stable")[: min(most, np.count_nonzero(largest))]:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -63,8 +64,23 @@ def _canonical(value: Any, key: str = "", *, sort: bool) -> Any:
     return _SPACING.sub("", value) if isinstance(value, str) else str(value)
 
 
-def data_checksum(cases: Cases) -> str:
-    """A sum over the rows of a hash of each. It is short, so that it confirms no guess at the cases."""
+def data_key(cases: Cases) -> int:
+    """A secret of whoever has all the cases. It is slow to compute, so that guesses at them cannot be tried in bulk."""
+    return _stretched(_row_sum(cases))
+
+
+@cache
+def _stretched(total: int) -> int:
+    return int.from_bytes(hashlib.scrypt(total.to_bytes(8), salt=b"bnspec", n=2**14, r=8, p=1, dklen=8)) >> 1
+
+
+def data_checksum(cases: Cases, *, masked: bool = True) -> str:
+    """That of a lock of version 2, which is not `masked`, is the head of the sum itself."""
+    return f"{derive(data_key(cases), 'checksum') >> 47 if masked else _row_sum(cases) >> 48:04x}"
+
+
+def _row_sum(cases: Cases) -> int:
+    """Of a hash of each row."""
     rows = np.zeros(len(cases.weights), np.uint64)
     for v, variable in enumerate(cases.variables):
         if v in cases.numbers:
@@ -78,7 +94,7 @@ def data_checksum(cases: Cases) -> str:
     weights = cases.row_totals
     if cases.design and (groups := cases.design.groups) is not None:
         rows += np.bincount(groups, cases.weights).astype(np.uint64)[groups]
-    return f"{int((_mixed(rows) * weights.astype(np.uint64)).sum()) >> 48:04x}"
+    return int((_mixed(rows) * weights.astype(np.uint64)).sum())
 
 
 def _mixed(bits: Any) -> Any:

@@ -1,11 +1,11 @@
 """Says whether a model has drifted from its lock file. What counts depends on what changed: the spec or the data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from bnspec.cluster.shards import at_hand
 from bnspec.compiler.plan import Plan
-from bnspec.core.diagram import Diagram
+from bnspec.core.arrays import Floats
+from bnspec.core.diagram import Diagram, OutputValue
 from bnspec.core.graph import edges_of, named_edges
 from bnspec.core.model import Model
 from bnspec.data.cases import Cases
@@ -27,6 +27,8 @@ from bnspec.evaluation.diff import (
     moved_rows,
 )
 from bnspec.evaluation.digests import data_checksum, order_digest, spec_digest
+from bnspec.evaluation.disclosure import Mask, mask_of
+from bnspec.evaluation.outputs import evaluate_outputs
 from bnspec.evaluation.run import Run
 from bnspec.evaluation.shift import Shift, shifts
 from bnspec.formats import NetworkFile
@@ -59,16 +61,30 @@ class Drift:
     choices: tuple[ChoiceChange, ...] | None = ()
     """Where the best choice changed, however little the tables moved. None when a diagram is too large to solve."""
     outputs: tuple[OutputChange, ...] = ()
+    absent: tuple[str, ...] = ()
+    """The variables for which a batch has no column, and which were not tested."""
+    skipped: tuple[str, ...] = ()
+    """The checks that need those."""
+
+
+def as_locked(outcome: Run, model: Model) -> tuple[Diagram, tuple[OutputValue, ...]]:
+    """The run's diagram and outputs, with `model` in place of its own."""
+    if model is outcome.build.model:
+        return outcome.build.diagram, outcome.output_values
+    diagram = Diagram.of(model, outcome.plan.utilities)
+    return diagram, replace(outcome, outputs=evaluate_outputs(outcome.plan.outputs, diagram, None, 0)).output_values
 
 
 def drift(lock: NetworkFile, outcome: Run) -> Drift:
     """What a changed edge does to its table counts as that edge, and not again as moved cells."""
-    plan, before, after = outcome.plan, Diagram(lock.model(), lock.utilities), outcome.build.diagram
-    locked, model = before.model, after.model
-    cases = at_hand(outcome.loaded.dataset.cases) if outcome.loaded.dataset else None
-    variables, cause = changed_variables(locked, model), _cause(lock, outcome, cases)
-    if cause == "order":
-        return Drift(False, cause)
+    plan, before, mask = outcome.plan, Diagram(lock.model(), lock.utilities), mask_of(outcome.loaded, outcome.build)
+    locked, cases = before.model, mask.cases if mask else None
+    cause = _cause(lock, outcome, cases)
+    shown, margins = outcome.build.model, dict[str, Floats]()
+    if mask and lock.baseline and lock.baseline.masked:
+        shown, margins = comparable(locked, mask, same_cases=cause not in ("data", "both"))
+    after, values = as_locked(outcome, shown)
+    model, variables = after.model, changed_variables(locked, after.model)
     # An edit of the variables changes how the same file is coded, and with that its checksum.
     stated = {variable.name for variable in plan.variables if variable.cuts}
     recoded = any(c.variable in stated or c.change in ("added", "removed", "states") for c in variables)
@@ -83,18 +99,35 @@ def drift(lock: NetworkFile, outcome: Run) -> Drift:
         variables = tuple(change for change in variables if change.change in ("added", "removed"))
     edges = () if by_chance and allowed is None else changed_edges(locked, model)
     directions = () if by_chance or allowed is not None else _changed_directions(locked, model)
-    outputs, count, rows = changed_outputs(lock.outputs, outcome.output_values, probability or 0), 0, tuple[Move, ...]()
-    if probability is not None:
-        count, rows = moved_rows(locked, model, _MOST_ROWS, probability, averaged=True)
-    elif by_chance:
+    tolerances = _tolerances(outcome)
+    limit = max(tolerances.values()).absolute if probability is None else probability
+    # Noise in the tables moves an output by about as much as it moves a cell of the best known row.
+    noise = max((float(own.max(axis=1).min()) for own in margins.values()), default=0)
+    outputs, count, rows = changed_outputs(lock.outputs, values, limit + noise), 0, tuple[Move, ...]()
+    if by_chance and probability is None:
         outputs = tuple(change for change in outputs if None in (change.before, change.after))
     else:
-        tolerances = _tolerances(outcome)
-        count, rows = moved_rows(locked, model, _MOST_ROWS, tolerances, averaged=True)
-        outputs = changed_outputs(lock.outputs, outcome.output_values, max(tolerances.values()).absolute)
+        beyond = tolerances if probability is None else probability
+        count, rows = moved_rows(locked, model, _MOST_ROWS, beyond, averaged=True, margins=margins)
     decided = changed_utilities(before, after), changed_choices(before, after), outputs
     drifted = any((shifted, variables, directions, count, *decided)) or len(edges) > (allowed or 0)
     return Drift(drifted, cause, shifted, variables, edges, allowed, directions, count, rows, probability, *decided)
+
+
+def comparable(locked: Model, mask: Mask, *, same_cases: bool) -> tuple[Model, dict[str, Floats]]:
+    """A build with the noise that a masked lock has. A table whose noise is not known has none, but margins for it."""
+
+    def families(model: Model) -> dict[str, object]:
+        states = [(variable.name, variable.states) for variable in model.variables]
+        return {states[v][0]: (states[v], {states[p] for p in own}) for v, own in enumerate(model.graph)}
+
+    old, tables, margins = families(locked), list(mask.centre.tables), {}
+    for v, (name, family) in enumerate(families(mask.centre).items()):
+        if same_cases and old.get(name) == family:
+            tables[v] = mask.model.tables[v]
+        else:
+            margins[name] = mask.margins[v]
+    return replace(mask.centre, tables=tuple(tables)), margins
 
 
 def shifted_columns(lock: NetworkFile, plan: Plan, cases: Cases) -> tuple[Shift, ...] | None:
@@ -109,7 +142,7 @@ def _cause(lock: NetworkFile, outcome: Run, cases: Cases | None) -> Cause:
     if lock.baseline is None:
         return "unknown"
     edited = lock.baseline.spec != spec_digest(outcome.loaded)
-    if lock.baseline.data != (data_checksum(cases) if cases else ""):
+    if lock.baseline.data != (data_checksum(cases, masked=lock.baseline.masked) if cases else ""):
         return "both" if edited else "data"
     # Outputs do not shape the model, so the digest leaves them out.
     if edited or {own.output for own in lock.outputs} != {own.output for own in outcome.output_values}:

@@ -10,8 +10,8 @@ import numpy as np
 from bnspec.compiler.claims import Metric
 from bnspec.core.arrays import Bools, Floats, Ints
 from bnspec.core.variable import Variable
-from bnspec.evaluation.metrics import Scored, case_scores, placements, pooled, prediction
-from bnspec.evaluation.records import Figure
+from bnspec.evaluation.metrics import Scored, case_scores, placements, pooled
+from bnspec.evaluation.records import Figure, Prediction
 from bnspec.inference.query import TIED
 
 _Z = NormalDist().inv_cdf(0.95)
@@ -39,8 +39,10 @@ def loss_figure(metric: Metric, folds: Sequence[Losses], repeats: int) -> Figure
     return Figure(metric.text, cases, *_mean(values, weights * _scale(folds, repeats), math.inf))
 
 
-def target_figure(metric: Metric, target: Variable, folds: Sequence[Scored], repeats: int) -> Figure:
-    record, scored = prediction(target, None, folds, repeats), pooled(folds)
+def target_figure(
+    metric: Metric, target: Variable, record: Prediction, folds: Sequence[Scored], repeats: int
+) -> Figure:
+    scored = pooled(folds)
 
     def cannot(problem: str, hint: str = "") -> Figure:
         return Figure(metric.text, record.cases, problem=problem + (hint and f"\nhint: {hint}"))

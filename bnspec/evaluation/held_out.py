@@ -26,7 +26,7 @@ from bnspec.inference.rows import log_likelihood, predict
 from bnspec.pipeline.build import Build, build
 from bnspec.pipeline.load import Dataset
 
-_ENOUGH_CASES, _MOST_BUILDS = 1_500, 25
+_ENOUGH_CASES, _MOST_BUILDS = 1_000, 50
 Outcome = TypeVar("Outcome")
 Task = tuple[int, tuple[int, ...] | None]
 """A target and its evidence."""
@@ -86,17 +86,23 @@ class _Fold:
 def evaluate(plan: Plan, dataset: Dataset, built: Build, metrics: Sequence[Metric], executor: Executor) -> HeldOut:
     metrics, count = list(dict.fromkeys(metrics)), dataset.cases.count
     # With few cases, how they happen to be dealt into folds moves a metric nearly as much as the cases themselves do.
-    repeats = 1 if dataset.test or plan.folds >= count else max(1, round(_ENOUGH_CASES / count))
+    repeats = 1 if dataset.test or plan.folds >= count else max(1, round((_ENOUGH_CASES / count) ** 2))
     repeats = min(repeats, max(1, _MOST_BUILDS // plan.folds))
     seeds = [plan.seed, *(derive(plan.seed, "repeat", k) for k in range(1, repeats))]
     measure = partial(_measure, metrics)
     folds = [fold for seed in seeds for fold in trials(replace(plan, seed=seed), dataset, measure, executor, built)]
 
+    scored = {key: [fold.scored[key] for fold in folds] for key in folds[0].scored}
+    records = {
+        (task, when): prediction(plan.variables[task[0]], named(plan, task)[1], own, repeats)
+        for (task, when), own in scored.items()
+    }
+
     def figure(metric: Metric) -> Figure:
         if metric.target is None:
             return loss_figure(metric, [fold.losses[metric.when] for fold in folds], repeats)
-        scored = [fold.scored[task_of(metric), metric.when] for fold in folds]
-        return target_figure(metric, plan.variables[metric.target], scored, repeats)
+        key = task_of(metric), metric.when
+        return target_figure(metric, plan.variables[metric.target], records[key], scored[key], repeats)
 
     return HeldOut(
         source="test" if dataset.test else "cross_validation",
@@ -104,11 +110,7 @@ def evaluate(plan: Plan, dataset: Dataset, built: Build, metrics: Sequence[Metri
         cases=sum(fold.cases for fold in folds) // repeats,
         log_loss=finite(sum(fold.loss for fold in folds) / sum(fold.total for fold in folds)),
         impossible=math.ceil(sum(fold.impossible for fold in folds) / repeats),
-        predictions=tuple(
-            prediction(plan.variables[task[0]], named(plan, task)[1], [f.scored[task, ()] for f in folds], repeats)
-            for task, when in folds[0].scored
-            if not when
-        ),
+        predictions=tuple(record for (_, when), record in records.items() if not when),
         figures=tuple(map(figure, metrics)),
         repeats=repeats,
     )

@@ -1,28 +1,24 @@
 """`bnspec check`: evaluates a spec's checks, and compares its model with its lock file."""
 
-import math
 import time
+from copy import copy
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
-from bnspec.cluster.shards import at_hand
 from bnspec.core.diagnostics import BnspecError, Diagnostic, error
 from bnspec.core.executor import Executor
 from bnspec.core.files import keep_apart, write_text
-from bnspec.core.variable import Variable
-from bnspec.data.coded import Data
 from bnspec.evaluation.digests import data_checksum, order_digest, spec_digest
-from bnspec.evaluation.drift import Drift, drift
+from bnspec.evaluation.disclosure import mask_of, refuse_personal_states
+from bnspec.evaluation.drift import Drift, as_locked, drift
 from bnspec.evaluation.monitor import monitor
 from bnspec.evaluation.records import CheckResult
 from bnspec.evaluation.run import Run, run
 from bnspec.evaluation.shift import profile
 from bnspec.formats import NetworkFile, model_json, read
-from bnspec.formats.baseline import BASE, Baseline
+from bnspec.formats.baseline import Baseline
 from bnspec.pipeline.load import load_spec
-from bnspec.pipeline.spread import spreads
+from bnspec.pipeline.spread import spread_of
 
 
 @dataclass(frozen=True)
@@ -52,49 +48,40 @@ def lock_path(spec: Path) -> Path:
 
 
 def lock_text(outcome: Run) -> str:
-    loaded, built = outcome.loaded, outcome.build
-    model, cases = built.diagram.model, at_hand(loaded.dataset.cases) if loaded.dataset else None
+    loaded, mask = outcome.loaded, mask_of(outcome.loaded, outcome.build)
+    diagram, outputs = as_locked(outcome, mask.model if mask else outcome.build.model)
+    if mask:
+        refuse_personal_states(loaded, mask.cases)
     baseline = Baseline(
         spec=spec_digest(loaded),
         order=order_digest(loaded),
-        searched=bool(loaded.plan.steps and cases),
-        facts=bool(loaded.plan.facts or loaded.plan.knowledge.overall_estimates),
-        data=data_checksum(cases) if cases else "",
+        data=data_checksum(mask.cases) if mask else "",
         seed=loaded.plan.seed,
-        columns=profile(model, cases) if cases else {},
-        tables=spreads(model, built.fit, loaded.plan.seed),
+        masked=bool(mask),
+        columns=profile(diagram.model, mask.cases, mask.key) if mask else {},
     )
-    if isinstance(built.data, Data):
-        model = replace(model, variables=tuple(_blurred(x, built.data, v) for v, x in enumerate(model.variables)))
-    return model_json.dumps(model, loaded.plan.utilities, outcome.output_values, baseline)
+    return model_json.dumps(diagram.model, diagram.utilities, outputs, spread_of(outcome.posterior, mask), baseline)
 
 
-def _blurred(variable: Variable, data: Data, v: int) -> Variable:
-    """An exact mean gives away the values of a few cases, and two locks' means that of the case between them."""
-    cuts, means = variable.cuts, list(variable.means)
-    for k, count in enumerate(np.bincount(data.codes[v], data.cases, variable.size)[: len(means)]):
-        if (mean := means[k]) is None:
-            continue
-        # One case moves the mean by about this distance over the count.
-        distance = min(abs(mean - cut) for cut in cuts[max(k - 1, 0) : k + 1])
-        if count < BASE and not (k in (0, len(cuts)) and variable.range[k > 0] is None):
-            means[k] = None  # The middle stands in. An open bin has none.
-        elif distance:
-            low, high = variable.range
-            rounded = round(mean, -math.floor(math.log10(distance * BASE / max(count, BASE))))
-            means[k] = min(max(rounded, -math.inf if low is None else low), math.inf if high is None else high) + 0.0
-    return replace(variable, means=tuple(means))
-
-
-def _drift(lock: NetworkFile, outcome: Run, executor: Executor) -> Drift:
-    """What another seed alone does is no drift, so a model that has moved is built again with the lock's."""
-    found = drift(lock, outcome)
-    if found.drifted and lock.baseline and lock.baseline.seed != outcome.plan.seed:
-        plan = replace(outcome.plan, seed=lock.baseline.seed, checks=())
-        found = drift(lock, run(replace(outcome.loaded, plan=plan), executor, explain=False))
-        if found.cause == "nothing" and not found.drifted:
-            return replace(found, cause="seed")
-    return found
+def _drift(lock: NetworkFile, outcome: Run, data: Path | None, executor: Executor) -> Drift:
+    """The seed and the order of the variables break ties. A model that has moved is built again with the lock's."""
+    found, loaded = drift(lock, outcome), outcome.loaded
+    if not (found.drifted and lock.baseline):
+        return found
+    place = {variable.name: v for v, variable in enumerate(lock.variables)}
+    declared = loaded.document.spec.variables
+    ordered = dict(sorted(declared.items(), key=lambda item: place.get(item[0], len(place))))
+    # The order of decisions is part of the model.
+    reordered = list(ordered) != list(declared) and (found.cause == "order" or not outcome.build.diagram.decisions)
+    if not reordered and lock.baseline.seed == outcome.plan.seed:
+        return found
+    if reordered:
+        document = copy(loaded.document)
+        document.spec = document.spec.model_copy(update={"variables": ordered})
+        loaded = replace(load_spec(document, data, executor), document=loaded.document)
+    plan = replace(loaded.plan, seed=lock.baseline.seed, checks=())
+    found = drift(lock, run(replace(loaded, plan=plan), executor, explain=False))
+    return replace(found, cause="seed") if found.cause == "nothing" and not found.drifted else found
 
 
 def check_locked(spec: Path, data: Path | None, executor: Executor) -> CheckedSpec:
@@ -127,7 +114,7 @@ def check_spec(spec: Path, data: Path | None, executor: Executor, *, update: boo
         lock = lock_path(spec)
         if lock.exists() or lock.is_symlink():
             try:
-                found = replace(found, lock=lock, drift=_drift(read(lock), outcome, executor))
+                found = replace(found, lock=lock, drift=_drift(read(lock), outcome, data, executor))
             except BnspecError:
                 # A lock file that a merge has broken is mended by writing it again.
                 if not update:

@@ -1,9 +1,12 @@
 """`bnspec check --locked`: tries a locked model on a batch of new cases, with no build."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from bnspec.cluster.shards import at_hand
+from bnspec.compiler.claims import Check, Metric, Missing
 from bnspec.core.executor import Executor
+from bnspec.core.expressions import Comparison, quantities
 from bnspec.core.knowledge import TableKnowledge
 from bnspec.evaluation.checks import evaluate
 from bnspec.evaluation.drift import Drift, shifted_columns
@@ -21,6 +24,9 @@ def monitor(lock: NetworkFile, loaded: LoadedSpec, executor: Executor) -> tuple[
     """`loaded` has the lock's variables. All its cases are held out."""
     assert loaded.dataset
     plan, model, cases = loaded.plan, lock.model(), at_hand(loaded.dataset.cases)
+    absent = loaded.dataset.absent
+    skipped = [check for check in plan.checks if not absent.isdisjoint(_columns_of(check, len(plan.variables)))]
+    plan = replace(plan, checks=tuple(check for check in plan.checks if check not in skipped))
     # The fit is read only for its verdicts on constraints and facts. The tables stay the lock's.
     judged = any(isinstance(check.claim, NoRejected) for check in plan.checks)
     data, knowledge = (cases.coded(), plan.knowledge) if judged else (None, TableKnowledge())
@@ -35,9 +41,27 @@ def monitor(lock: NetworkFile, loaded: LoadedSpec, executor: Executor) -> tuple[
         source=loaded.dataset.source,
     )
     built = Build(model, data, Graphs(model.graph), plan.knowledge, fit, em, 0.0, lock.utilities)
-    checks = evaluate(replace(loaded, dataset=replace(loaded.dataset, test=cases)), built, executor)[0]
-    if lock.baseline and not lock.baseline.columns:
-        columns = implied_profile(model, lock.baseline.tables, cases)
+    checks = evaluate(replace(loaded, plan=plan, dataset=replace(loaded.dataset, test=cases)), built, executor)[0]
+    if lock.baseline and lock.spread and not lock.baseline.columns:
+        columns = implied_profile(model, lock.spread.tables, cases)
         lock = replace(lock, baseline=lock.baseline.model_copy(update={"columns": columns}))
-    shifted = shifted_columns(lock, plan, cases)
-    return checks, Drift(bool(shifted), "batch", shifted, probability_allowed=plan.drift_probability)
+    # What has no column is as if hidden.
+    seen = tuple(replace(own, hidden=True) if v in absent else own for v, own in enumerate(cases.variables))
+    shifted = shifted_columns(lock, plan, replace(cases, variables=seen))
+    return checks, Drift(
+        bool(shifted),
+        "batch",
+        shifted,
+        probability_allowed=plan.drift_probability,
+        absent=tuple(plan.variables[v].name for v in sorted(absent)),
+        skipped=tuple(check.origin.text for check in skipped),
+    )
+
+
+def _columns_of(check: Check, count: int) -> Iterator[int]:
+    """The variables that a check reads from the cases."""
+    for term in quantities(*check.claim.sides) if isinstance(check.claim, Comparison) else ():
+        if isinstance(term, Missing):
+            yield term.variable
+        elif isinstance(term, Metric):
+            yield from range(count) if term.target is None else (term.target, *(term.given or ()), *dict(term.when))

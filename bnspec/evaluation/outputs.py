@@ -35,17 +35,21 @@ def evaluate_outputs(
     """With `unsure` there are intervals. All use the same draws, so that of a difference is its own."""
     if not outputs:
         return ()
-    for output in outputs:
-        try:
-            evaluate(answering(diagram, None, quantities(output.expression))[0], output.expression)
-        except BnspecError as failure:
-            raise BnspecError(*(replace(each, spans=output.spans) for each in failure.diagnostics)) from None
     firsts = {output.text: output for output in reversed(outputs)}
     later = [output for output in outputs if output is not firsts[output.text]]
     expressions = [output.expression for output in outputs]
     expressions += [output.expression.plus(firsts[output.text].expression.times(-1)) for output in later]
-    model, unsure = answering(diagram, unsure, quantities(*expressions))
-    found = [Estimate(**own) for own in evaluate_all(model, expressions, unsure, interval=bool(unsure), seed=seed)]
+    try:
+        model, unsure = answering(diagram, unsure, quantities(*expressions))
+        figures = evaluate_all(model, expressions, unsure, interval=bool(unsure), seed=seed)
+    except BnspecError:
+        for output in outputs:  # to find the line
+            try:
+                evaluate(answering(diagram, None, quantities(output.expression))[0], output.expression)
+            except BnspecError as failure:
+                raise BnspecError(*(replace(each, spans=output.spans) for each in failure.diagnostics)) from None
+        raise
+    found = [Estimate(**own) for own in figures]
     differences = dict(zip(later, found[len(outputs) :], strict=True))
     return tuple(
         OutputRecord(output.text, output.scenario, estimate, differences.get(output))

@@ -19,7 +19,7 @@ from bnspec.pipeline.posterior import ModelPosterior
 @dataclass(frozen=True, eq=False)
 class Run:
     loaded: LoadedSpec
-    build: Build
+    posterior: ModelPosterior
     checks: tuple[CheckResult, ...]
     held_out: HeldOut | None = None
     """Present when the spec has `data.test`, or a check on a metric."""
@@ -28,6 +28,10 @@ class Run:
     """Present when the spec has utilities, and the run explains itself."""
     unsolved: tuple[Diagnostic, ...] = ()
     """Why there is no advice, where it was wanted."""
+
+    @property
+    def build(self) -> Build:
+        return self.posterior.built
 
     @property
     def output_values(self) -> tuple[OutputValue, ...]:
@@ -48,9 +52,10 @@ class Run:
 
 def run(loaded: LoadedSpec, executor: Executor, *, explain: bool = True) -> Run:
     built = build_spec(loaded, executor, explain=explain)
-    plan, unsure = loaded.plan, ModelPosterior(loaded.plan, built) if explain else None
+    plan, posterior = loaded.plan, ModelPosterior(loaded.plan, built)
+    unsure = posterior if explain else None
     outputs = evaluate_outputs(plan.outputs, built.diagram, unsure, plan.seed)
-    outcome = Run(loaded, built, *evaluate(loaded, built, executor), outputs)
+    outcome = Run(loaded, posterior, *evaluate(loaded, built, executor), outputs)
     try:
         return replace(
             outcome, advice=advise(solved(built.diagram), unsure, plan.seed) if explain and plan.utilities else None

@@ -4,7 +4,7 @@ The tests compare two samples, not a sample with the model: a model need not fit
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,9 +18,11 @@ from bnspec.core.executor import checkpoint
 from bnspec.core.graph import ancestors, edges_of
 from bnspec.core.model import Model
 from bnspec.core.scales import states_of_interest
+from bnspec.core.seeds import generator
 from bnspec.data.cases import Cases, binned
 from bnspec.evaluation.diff import ranges
-from bnspec.formats.baseline import BASE, ColumnProfile, TableSpread
+from bnspec.formats.baseline import BASE, ColumnProfile
+from bnspec.formats.spread import TableSpread
 from bnspec.inference.exact import posterior
 from bnspec.pipeline.spread import two_digits
 
@@ -29,7 +31,10 @@ _LEVELS: dict[Kind, float] = {"missing": 0.001, "shares": 0.043, "association": 
 """The 5% of false alarms, by kind of test. Bonferroni's rule shares each among the variables."""
 _FEW = 30
 _MOST_SURPRISE = 3.0
-_MOST_PARTNERS = 12
+_MOST_PARTNERS, _MOST_UNLINKED = 12, 3
+_SURE_PARTNER = 0.05
+_PAIR_WORK = 300_000_000
+_Scores = tuple[tuple[float, ...], tuple[float, ...]]
 _CERTAIN = 1e10
 
 
@@ -53,18 +58,24 @@ class Shift:
         return abs(self.after - self.before)
 
 
-def profile(model: Model, cases: Cases) -> dict[str, ColumnProfile]:
+def profile(model: Model, cases: Cases, key: int) -> dict[str, ColumnProfile]:
+    """`key` decides which way each count is rounded."""
     sample, found = _Sample(model, cases), {}
-    for v in sample.codes:
-        size = max(BASE, BASE * round(two_digits(sample.sizes[v]) / BASE))
-        *counts, _, gaps = sample.counts(v)
-        missing = _rounded(gaps / sample.total, size)
+    for v, scores in sample.unlinked_partners().items():
+        name, size = model.variables[v].name, max(BASE, BASE * round(two_digits(sample.sizes[v]) / BASE))
+        *counts, other, gaps = sample.counts(v)
+        rng = generator(key, "profile", name)
+        missing = _rounded([gaps, sum(counts) + other], size, rng)[0]
         known = size * (1 - missing)
-        shares = tuple(_rounded(count / sum(counts), known) for count in counts) if known >= 2 * BASE else ()
-        score = sample.association(v) if shares else None
-        found[model.variables[v].name] = ColumnProfile(
-            cases=size, missing=missing, shares=shares, association=score and (round(score[0], 3), two_digits(score[1]))
-        )
+        shares = _rounded(counts, known, rng) if known >= 2 * BASE and any(counts) else ()
+        column = ColumnProfile(cases=size, missing=missing, shares=shares, scores=scores if shares else {})
+        if shares and (parts := sample.association(v, column)):
+            mean, deviation = sample.moments(sum(parts.values()))
+            means = {model.variables[u].name: round(sample.moments(own)[0], 3) for u, own in parts.items()}
+            column = column.model_copy(
+                update={"association": (round(mean, 3), two_digits(deviation)), "partners": means}
+            )
+        found[name] = column
     return found
 
 
@@ -86,8 +97,16 @@ def implied_profile(model: Model, tables: Mapping[str, TableSpread], cases: Case
     return found
 
 
-def _rounded(share: float, size: float) -> float:
-    return float(f"{min(1, round(share * size / BASE) * BASE / size):.{max(3, len(str(int(size))))}g}")
+def _rounded(counts: Sequence[float], size: float, rng: np.random.Generator) -> tuple[float, ...]:
+    """Shares of `size` cases, by controlled random rounding, after counts below the base are suppressed.
+
+    Were it to the nearest, a change would show the states of a single new case.
+    """
+    shares = np.array(counts) / sum(counts)
+    shares *= shares * size >= min(BASE - 1e-6, shares.max() * size)
+    steps = max(1, round(size / BASE))
+    ends = np.floor(shares.cumsum() / shares.sum() * steps + rng.uniform(1e-3, 1 - 1e-3))
+    return tuple(float(f"{own / steps:.{max(3, len(str(int(size))))}g}") for own in np.diff(ends, prepend=0))
 
 
 def shifts(model: Model, columns: Mapping[str, ColumnProfile], cases: Cases) -> tuple[Shift, ...]:
@@ -156,16 +175,63 @@ class _Sample:
                     own[u] = found[u][v].T if v in found[u] else posterior(self.model, [v, u])
         return found
 
-    def association(self, v: int) -> tuple[float, float] | None:
-        """The log likelihood ratio of the model's pairs against independence, which best tells a shuffled column."""
-        if not self.joints[v]:
-            return None
-        scores = np.zeros(len(self.weights))
-        for u, joint in self.joints[v].items():
-            ratios = (joint + 1e-12) / (np.outer(joint.sum(axis=1), joint.sum(axis=0)) + 1e-12)
-            scores += np.pad(np.log(ratios).clip(-_MOST_SURPRISE, _MOST_SURPRISE), (0, 2))[self.codes[v], self.codes[u]]
-        mean = float(scores @ self.weights) / self.total
-        return mean, math.sqrt((scores - mean) ** 2 @ self.weights / self.total)
+    def association(self, v: int, column: ColumnProfile) -> dict[int, Floats]:
+        """By partner and row: the log likelihood ratio against independence, which best tells a shuffled column."""
+        ratios = {
+            u: np.log((joint + 1e-12) / (np.outer(joint.sum(axis=1), joint.sum(axis=0)) + 1e-12))
+            for u, joint in self.joints[v].items()
+        }
+        ratios |= {self.model.names.index[name]: np.outer(*scores) for name, scores in column.scores.items()}
+        return {
+            u: np.pad(own.clip(-_MOST_SURPRISE, _MOST_SURPRISE), (0, 2))[self.codes[v], self.codes[u]]
+            for u, own in ratios.items()
+            if u in self.codes
+        }
+
+    def moments(self, scores: Floats | int) -> tuple[float, float]:
+        mean = float((scores * self.weights).sum()) / self.total
+        return mean, math.sqrt(((scores - mean) ** 2 * self.weights).sum() / self.total)
+
+    def pair(self, v: int, u: int) -> Floats:
+        """The counts of two variables together."""
+        height, width = (self.model.variables[k].size + 2 for k in (v, u))
+        cells = self.codes[v].astype(np.int64) * width + self.codes[u]
+        return np.bincount(cells, self.weights, height * width).reshape(height, width)[:-2, :-2].astype(float)
+
+    def unlinked_partners(self) -> dict[int, dict[str, _Scores]]:
+        """The variables that each depends on most without an edge. Each pair has its first canonical scores."""
+        found: dict[int, list[tuple[float, str, _Scores]]] = {v: [] for v in self.codes}
+        # Among very many variables, only those with no neighbour are worth the search.
+        every = len(found) ** 2 * (len(self.weights) + 10_000) < _PAIR_WORK
+        lonely = [v for v in found if not self.joints[v]][: _PAIR_WORK // (len(found) * (len(self.weights) + 10_000))]
+        for v in found if every else lonely:
+            checkpoint()
+            for u in found.keys() - {v, *self.joints[v]}:
+                if not (every and u < v):
+                    counts = self.pair(v, u) * min(self.sizes[v], self.sizes[u]) / self.total
+                    if best := _canonical(counts, _SURE_PARTNER / len(found)):
+                        found[v].append((best[0], self.model.variables[u].name, best[1]))
+                        found[u] += [(best[0], self.model.variables[v].name, best[1][::-1])] * every
+        return {v: {name: scores for _, name, scores in sorted(own)[-_MOST_UNLINKED:]} for v, own in found.items()}
+
+
+def _canonical(counts: Floats, level: float) -> tuple[float, _Scores] | None:
+    """By correspondence analysis, if Pearson's test finds the pair dependent. A state with few cases scores 0."""
+    from scipy.special import chdtrc
+
+    kept = counts.sum(axis=1) >= 2 * BASE, counts.sum(axis=0) >= 2 * BASE
+    table = counts[np.ix_(*kept)]
+    if min(table.shape) < 2 or not (table.any(axis=0).all() and table.any(axis=1).all()):
+        return None
+    margins = table.sum(axis=1) / table.sum(), table.sum(axis=0) / table.sum()
+    residuals = (table / table.sum() - np.outer(*margins)) / np.sqrt(np.outer(*margins))
+    if chdtrc((len(table) - 1) * (table.shape[1] - 1), (residuals**2).sum() * table.sum()) > level:
+        return None
+    left, sizes, right = np.linalg.svd(residuals)
+    sign, scores = np.sign(left[abs(left[:, 0]).argmax(), 0]), [np.zeros(len(own)) for own in kept]
+    for own, chosen, vector, margin in zip(scores, kept, (left[:, 0], right[0]), margins, strict=True):
+        own[chosen] = (sign * vector * np.sqrt(sizes[0] / margin)).round(1) + 0.0
+    return float(sizes[0] ** 2 * table.sum()), (tuple(scores[0].tolist()), tuple(scores[1].tolist()))
 
 
 def _homogeneity(old: Floats, old_size: float, new: Floats, new_size: float) -> float:
@@ -173,7 +239,7 @@ def _homogeneity(old: Floats, old_size: float, new: Floats, new_size: float) -> 
     from scipy.special import chdtrc, rel_entr
 
     # Rounding is small beside the sampling error of many cases. Few are taken as near to the new share as it allows.
-    slack = BASE / 2 / old_size * (np.minimum(old, 1 - old) * old_size < _FEW)
+    slack = BASE / old_size * (np.minimum(old, 1 - old) * old_size < _FEW)
     counts = np.array([np.clip(new, old - slack, old + slack) * old_size, new * new_size])
     counts = counts[:, counts.any(axis=0)]
     expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
@@ -211,25 +277,32 @@ def _shares(sample: _Sample, v: int, old: ColumnProfile) -> Iterator[Shift]:
 
 def _association(sample: _Sample, v: int, columns: Mapping[int, ColumnProfile]) -> Iterator[Shift]:
     """A z-test of the two means, with the larger of the two variances."""
-    old, new, joints = columns[v].association, sample.association(v), sample.joints[v]
-    if not (old and new):
+    column, variables = columns[v], sample.model.variables
+    parts = sample.association(v, column)
+    if column.partners:
+        parts = {u: own for u, own in parts.items() if variables[u].name in column.partners}
+    elif len(sample.codes) < sum(not own.hidden for own in variables):
+        return  # An older lock has only the sum over all partners.
+    if not (column.association and parts):
         return
-    old_size = min(columns[u].cases for u in (v, *joints) if u in columns)
-    new_size = min(sample.sizes[u] for u in (v, *joints))
+    before = sum(column.partners[variables[u].name] for u in parts) if column.partners else column.association[0]
+    after, deviation = sample.moments(sum(parts.values()))
+    old_size = min(columns[u].cases for u in (v, *parts) if u in columns)
+    new_size = min(sample.sizes[u] for u in (v, *parts))
     # A model flatters the cases that it was fitted to, by about its parameters over their number (Akaike).
-    optimism = sum((joint.shape[0] - 1) * (joint.shape[1] - 1) for joint in joints.values()) / old_size
-    gap = max(0, new[0] - old[0] - 0.0005, old[0] - new[0] - optimism - 0.0005)
-    error = max(old[1], new[1], 1e-6) * math.sqrt(1 / old_size + 1 / new_size)
-    shift = max((_furthest(sample, v, u) for u in joints), key=lambda found: found[0])[1]
+    optimism = sum((variables[v].size - 1) * (variables[u].size - 1) for u in parts) / old_size
+    rounding = 0.0005 * len(parts) ** 0.5
+    gap = max(0, after - before - rounding, before - after - optimism - rounding)
+    error = max(column.association[1], deviation, 1e-6) * math.sqrt(1 / old_size + 1 / new_size)
+    shift = max((_furthest(sample, v, u, column) for u in parts), key=lambda found: found[0])[1]
     yield replace(shift, p_value=math.erfc(gap / error / math.sqrt(2)))
 
 
-def _furthest(sample: _Sample, v: int, u: int) -> tuple[float, Shift]:
-    """The cell of P(v | u) in which the cases are furthest from the model, and by how much for their number."""
-    joint, (child, parent) = sample.joints[v][u], (sample.model.variables[k] for k in (v, u))
-    cells = sample.codes[v].astype(np.int64) * (parent.size + 2) + sample.codes[u]
-    counts = np.bincount(cells, sample.weights, (child.size + 2) * (parent.size + 2)).reshape(child.size + 2, -1)
-    counts = counts[:-2, :-2]
+def _furthest(sample: _Sample, v: int, u: int, column: ColumnProfile) -> tuple[float, Shift]:
+    """The cell of P(v | u) in which the cases are furthest from the lock, and by how much for their number."""
+    counts, (child, parent) = sample.pair(v, u), (sample.model.variables[k] for k in (v, u))
+    if (joint := sample.joints[v].get(u)) is None:
+        joint = np.array(column.shares)[:, None] * np.maximum(1 + np.outer(*column.scores[parent.name]), 0)
     before, after = (table / np.maximum(table.sum(axis=0), 1e-300) for table in (joint, counts))
     gaps = abs(after - before) * np.sqrt(counts.sum(axis=0))
     k, j = np.unravel_index(gaps.argmax(), gaps.shape)

@@ -10,7 +10,7 @@ import numpy as np
 from bnspec.compiler.claims import Claim, Link, Metric, Missing, Quantity
 from bnspec.compiler.plan import Plan
 from bnspec.core.expressions import Comparison, Sum, holds, mapped, quantities
-from bnspec.core.graph import active_trail, directed_path
+from bnspec.core.graph import active_trail, ancestors, directed_path, reverse, topological_order
 from bnspec.core.knowledge import Constraint, Influence, Relation, TableKnowledge, Term
 from bnspec.core.model import Model
 from bnspec.inference.query import Query
@@ -27,13 +27,14 @@ def why_vacuous(plan: Plan, model: Model, claim: Claim) -> str:
             return "there is no constraint to test"
         case Link() if _is_ruled(plan, claim):
             return "the spec guarantees this, whatever the data say"
-        case Influence() if constraint := _ordering(plan, model, claim):
-            return f"the constraint at {constraint.origin.span} keeps this from going the wrong way"
+        case Influence() if used := _ordering(plan, model, claim):
+            others = f", with {len(used) - 1} more," * (len(used) > 1)
+            return f"the constraint at {used[0].origin.span}{others} keeps this from going the wrong way"
         case Comparison() if _is_always_true(claim):
             return "this is true of any model and any data"
         case Comparison() if any(_follows(claim, fact.claim) for fact in plan.facts):
             return "a fact guarantees this, whatever the data say"
-        case Comparison() if _is_implied(plan, model, claim):
+        case Comparison() if _is_ordered(plan, model, claim) or _is_implied(plan, model, claim):
             return "the constraints guarantee this, whatever the data say"
     return ""
 
@@ -52,16 +53,50 @@ def _is_ruled(plan: Plan, claim: Link) -> bool:
     return bool(found) == claim.exists
 
 
-def _ordering(plan: Plan, model: Model, claim: Influence) -> Constraint | None:
-    """An influence within each row carries over to the whole, unless the cause tells of the other parents."""
-    parents, given = set(model.graph[claim.effect]), {v for v, _ in claim.when}
-    others = parents - given - {claim.cause}
-    if claim.cause in parents and given <= parents:
-        for constraint in plan.knowledge.by_child.get(claim.effect, ()):
-            own = constraint.influence
-            if own and (own.cause, own.rising) == (claim.cause, claim.rising) and set(own.when) <= set(claim.when):
-                return None if any(active_trail(model.graph, claim.cause, v, given) for v in others) else constraint
-    return None
+def _ordering(plan: Plan, model: Model, claim: Influence) -> list[Constraint]:
+    """The influences that settle this one, by the propagation of signs along every path (Wellman, 1990).
+
+    The cause must tell nothing of the effect but through its children, and the evidence must not follow from it.
+    """
+    graph, given = model.graph, {v for v, _ in claim.when}
+    below = ancestors(reverse(graph), [claim.cause])
+    between = below & ancestors(graph, [claim.effect])
+    cut = tuple(tuple(p for p in parents if p != claim.cause) for parents in graph)
+    if claim.effect not in below or given & below or active_trail(cut, claim.cause, claim.effect, given):
+        return []
+    rises, used = {claim.cause: True}, list[Constraint]()
+    for v in (v for v in topological_order(graph) if v in between and v != claim.cause):
+        stated = {
+            own.cause: (constraint, own.rising)
+            for constraint in plan.knowledge.by_child.get(v, ())
+            if (own := constraint.influence) and set(own.when) <= set(claim.when)
+        }
+        parents = sorted(between.intersection(graph[v]))
+        if not stated.keys() >= {*parents} or len(signs := {stated[p][1] == rises[p] for p in parents}) > 1:
+            return []
+        rises[v] = signs.pop()
+        used += (stated[p][0] for p in parents)
+    return used * (rises[claim.effect] == claim.rising)
+
+
+def _is_ordered(plan: Plan, model: Model, claim: Comparison[Quantity]) -> bool:
+    """Whether influences imply a claim such as `P(C=high | A=high) >= P(C=high | A=low)`."""
+    if claim.operators not in (("<=",), (">=",)):
+        return False
+    low, high = (side.only for side in claim.sides[:: -1 if claim.operators == (">=",) else 1])
+    if not (isinstance(low, Query) and isinstance(high, Query)) or low.do or high.do or len(low.events) != 1:
+        return False
+    a, b = ({v: own[0] for v, own in q.given if isinstance(own, tuple) and len(own) == 1} for q in (low, high))
+    is_plain = a.keys() == b.keys() and len(a) == len(low.given) == len(high.given)
+    if not (is_plain and low.kind == high.kind == "probability" and low.events == high.events):
+        return False
+    ((effect, states),), differing = low.events, [v for v in a if a[v] != b[v]]
+    is_top = min(states) == model.variables[effect].size - len(states)
+    if len(differing) != 1 or not (is_top or max(states) == len(states) - 1):
+        return False
+    (cause,) = differing
+    when = tuple((v, k) for v, k in a.items() if v != cause)
+    return bool(_ordering(plan, model, Influence(cause, effect, (b[cause] > a[cause]) == is_top, when)))
 
 
 def _is_always_true(claim: Comparison[Quantity]) -> bool:

@@ -1,10 +1,10 @@
-"""bnspec's own format, for `model.json` and lock files. Every later release must read versions 1 and 2."""
+"""bnspec's own format, for `model.json` and lock files. Every later release must read versions 1 to 3."""
 
 import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import fields, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -16,13 +16,14 @@ from bnspec.core.graph import Edge, named_edges
 from bnspec.core.model import Model
 from bnspec.core.tables import configurations
 from bnspec.core.variable import DEFAULT_MISSING, Variable
-from bnspec.formats.baseline import Baseline, Strict
+from bnspec.formats.baseline import Baseline
 from bnspec.formats.builder import Builder
 from bnspec.formats.network_file import NetworkFile
 from bnspec.formats.numbers import decimal_rows
+from bnspec.formats.spread import Spread, Strict
 from bnspec.formats.text import FileText, too_deep
 
-VERSION = 2
+VERSION = 3
 _PUNCTUATION = re.compile(r"[\s,:]*")
 
 
@@ -105,8 +106,8 @@ class ModelFile(Strict):
     """A discrete Bayesian network, as bnspec stores it."""
 
     format: Literal["bnspec-model"]
-    version: Literal[1, 2]
-    """Version 1 does not tell learned directions from stated ones."""
+    version: Literal[1, 2, 3]
+    """Version 1 does not tell learned directions from stated ones. Only version 3 has a `spread`."""
     name: str
     description: str = ""
     variables: tuple[StoredVariable, ...]
@@ -120,6 +121,7 @@ class ModelFile(Strict):
     """They add up."""
     outputs: tuple[StoredOutput, ...] = ()
     """What the spec's outputs came to under its scenarios."""
+    spread: Spread | None = None
     baseline: Baseline | None = None
     """Only a lock file has it."""
 
@@ -128,10 +130,11 @@ def dumps(
     model: Model,
     utilities: Sequence[Utility] = (),
     outputs: Sequence[OutputValue] = (),
+    spread: Spread | None = None,
     baseline: Baseline | None = None,
 ) -> str:
     """One table row a line, so that a diff shows which belief changed."""
-    head = {"format": "bnspec-model", "version": VERSION, "name": model.name}
+    head = {"format": "bnspec-model", "version": VERSION if spread else 2, "name": model.name}
     head |= {"description": model.description} if model.description else {}
     variables = ",\n".join(_variable(model, v) for v in range(len(model.variables)))
     tail = ""
@@ -143,7 +146,8 @@ def dumps(
     for key, items in (("utilities", [_utility(model, utility) for utility in utilities]), ("outputs", values)):
         lines = ",\n".join(items)
         tail += f', "{key}": [\n{lines}\n]' if items else ""
-    tail += f', "baseline": {baseline.text()}' if baseline else ""
+    tail += f', "spread": {spread.lines("barred", "constraints", "facts", "tables")}' if spread else ""
+    tail += f', "baseline": {baseline.lines("columns")}' if baseline else ""
     return f'{_json(head)[:-1]}, "variables": [\n{variables}\n]{tail}}}\n'
 
 
@@ -203,11 +207,17 @@ def read(source: FileText) -> NetworkFile:
             yield builder.index[parent], builder.index[child]
 
     network = builder.network(stored.name, stored.description, edges("open_edges"))
-    if stored.baseline and (path := stored.baseline.misfit(network.variables, network.graph)):
-        span = source.span(_offset(source.text, ["baseline", *path]))
-        message = f"the baseline of `{path[1]}` does not fit the model"
-        raise error("bad-network", message, span, hint="`bnspec check --update` writes the lock file again")
-    network = replace(network, baseline=stored.baseline)
+    baseline, spread, key = stored.baseline, stored.spread, "spread"
+    if baseline and not spread:
+        spread, key = Spread(tables=baseline.tables), "baseline"
+    misfits = chain(
+        (("baseline", *path) for path in (baseline.misfits(network.variables) if baseline else ())),
+        ((key, *path) for path in (spread.misfits(network.variables, network.graph) if spread else ())),
+    )
+    for path in misfits:
+        message, span = f"this entry of `{path[1]}` does not fit the model", source.span(_offset(source.text, path))
+        raise error("bad-network", message, span, hint="`bnspec run` or `bnspec check --update` writes the file again")
+    network = replace(network, spread=spread, baseline=baseline)
     network = replace(network, outputs=tuple(OutputValue(**dict(output)) for output in stored.outputs))
     return replace(network, learned=frozenset(edges("learned_edges")), trust_learned=stored.trust_learned_directions)
 

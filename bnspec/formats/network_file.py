@@ -15,6 +15,7 @@ from bnspec.core.variable import Variable
 
 if TYPE_CHECKING:
     from bnspec.formats.baseline import Baseline
+    from bnspec.formats.spread import Spread
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +52,8 @@ class NetworkFile:
     utilities: tuple[Utility, ...] = ()
     outputs: tuple[OutputValue, ...] = ()
     """What a spec's outputs came to. Only bnspec's own format holds them."""
+    spread: Spread | None = None
+    """How sure the model is. Only bnspec's own format holds it."""
     baseline: Baseline | None = None
     """Of a lock file."""
 

@@ -30,11 +30,15 @@ class Dataset:
     test: Cases | float | None = None
     """The cases of a second file, or the share of `cases` to hold out."""
     test_paths: tuple[Path, ...] = ()
+    absent: frozenset[int] = frozenset()
+    """The variables of a locked model for which a batch has no column. They are gaps in `cases`."""
 
     @property
     def columns(self) -> ColumnSummary:
         cases = self.cases
-        empty = (variable.name for v, variable in enumerate(cases.variables) if cases.missing(v) == cases.count)
+        empty = (
+            x.name for v, x in enumerate(cases.variables) if cases.missing(v) == cases.count and v not in self.absent
+        )
         return ColumnSummary(cases.variables, frozenset(empty))
 
     def split(self, seed: int) -> tuple[Cases, Cases | None]:
@@ -125,6 +129,17 @@ def _checked_plan(
     return plan, diagnostics
 
 
+def _absent(variables: Sequence[Variable], source: Source) -> frozenset[int]:
+    """A batch often lacks the outcome. One that lacks every column is the wrong file, which the reader will say."""
+    from bnspec.data.files.header import Header
+    from bnspec.data.files.opening import open_files
+
+    wanted = {v: variable.heading for v, variable in enumerate(variables) if not variable.hidden}
+    header = Header(next(open_files(source, list(wanted.values()))), wanted.values())
+    absent = frozenset(v for v, name in wanted.items() if not header.every(name))
+    return absent if len(absent) < len(wanted) else frozenset()
+
+
 def _read(document: Document, request: DataRequest, data: Any, executor: Executor) -> Dataset:
     from bnspec.data.coding.read import read_cases
 
@@ -138,6 +153,10 @@ def _read(document: Document, request: DataRequest, data: Any, executor: Executo
         )
     else:
         source = replace(request.source, paths=find_files(document.folder, request.path.as_path(), request.path.span()))
+    if document.locked and (absent := _absent(request.variables, source)):
+        hidden = tuple(replace(x, hidden=True) if v in absent else x for v, x in enumerate(request.variables))
+        batch = _read(document, replace(request, variables=hidden), data, executor)
+        return replace(batch, cases=replace(at_hand(batch.cases), variables=request.variables), absent=absent)
     automatic = {v for v in request.bins if not request.variables[v].states}
     will_split = isinstance(request.test, float) and any(variable.cuts for variable in request.variables)
     read = partial(

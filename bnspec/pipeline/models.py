@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from bnspec.core.diagnostics import BnspecError, Diagnostic
+from bnspec.core.diagnostics import BnspecError, Diagnostic, Span
 from bnspec.core.diagram import Diagram
 from bnspec.core.executor import Executor
 from bnspec.core.model import Model
@@ -28,7 +28,7 @@ class Opened:
     model: Model
     """Its decisions have no policy. `inference/decisions/following.py` gives the network to ask."""
     posterior: Posterior | None
-    """How sure the model is. Only a spec or a lock file tells."""
+    """How sure the model is. Only a spec, or a file that bnspec built from one, tells."""
     warnings: tuple[Diagnostic, ...]
     inputs: tuple[Path, ...]
     """Every file that was read."""
@@ -64,10 +64,12 @@ def open_model(path: Path, executor: Executor) -> Opened:
 
         network = formats.read(path)
         model, posterior = network.model(), None
-        if network.baseline:
-            from bnspec.pipeline.spread import StoredPosterior
+        if network.spread:
+            from bnspec.pipeline.stored import StoredPosterior
 
-            posterior = StoredPosterior(model, network.baseline)
+            old = network.baseline
+            lacking = "its facts" if old and old.facts else "the doubt about its graph" * bool(old and old.searched)
+            posterior = StoredPosterior(model, network.spread, Span(str(path)), lacking)
         return Opened(model, posterior, network.warnings, (path,), network)
     from bnspec.pipeline.build import build_spec
     from bnspec.pipeline.load import load_spec

@@ -1,63 +1,143 @@
-"""A posterior in a few numbers for a lock file, and draws from those.
+"""Sums up a built model's posterior in a few numbers, for its file. `stored.py` draws from those."""
 
-Each row is a Dirichlet of the same mean and variance. A Gaussian copula lets rows err together as those of a regression
-do: all of them, and those that agree on a parent.
-"""
-
-from __future__ import annotations
-
-import logging
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from bnspec.compiler.plan import Plan
 from bnspec.core.arrays import Floats, Ints
-from bnspec.core.executor import checkpoint
+from bnspec.core.executor import Executor, cores
+from bnspec.core.graph import Graph, ancestors
 from bnspec.core.model import Model
-from bnspec.core.seeds import derive, generator
-from bnspec.formats.baseline import BASE, Baseline, TableSpread
-from bnspec.inference.draws import Draws
-from bnspec.inference.query import Query
+from bnspec.core.seeds import derive
+from bnspec.core.tables import Tables
+from bnspec.data.coded import Data
+from bnspec.formats.baseline import BASE
+from bnspec.formats.spread import LEVELS, Spread, TableSpread
+from bnspec.parameters.facts.records import Fact
+from bnspec.parameters.fit import Fit
+from bnspec.parameters.layout import TableLayout
+from bnspec.pipeline.build import Build
+from bnspec.pipeline.posterior import ModelPosterior
+from bnspec.pipeline.statements import barred, stored_constraint, stored_fact
+from bnspec.pipeline.stored import row_levels
+from bnspec.pipeline.tables import fit_tables
 
-if TYPE_CHECKING:
-    from bnspec.parameters.fit import Fit
-
-_DRAWS, _DRAWN_CELLS = 400, 5_000_000
+_DRAWS, _DRAWN_CELLS = 1_000, 2_000_000
 _MOST_PAIRED_ROWS = 200
+_OUTWEIGHS_A_PANEL = 50
+_QUICK_SEARCH = 20_000_000
+Masking = Callable[[Fit], tuple[Tables, Tables]]
+"""The tables of a fit as they may be shown, and for each row the factor that hides its number of cases."""
 
 
 def two_digits(value: float) -> float:
     return float(f"{value:.2g}")
 
 
-def spreads(model: Model, fit: Fit, seed: int) -> dict[str, TableSpread]:
-    cells = sum(table.size for table in model.tables)
-    found, drawn = {}, fit.draws(int(np.clip(_DRAWN_CELLS // cells, 20, _DRAWS)), derive(seed, "spread"))
-    for v, (table, variance) in enumerate(zip(model.tables, fit.variances, strict=True)):
-        spread, varies = variance.sum(axis=1), variance.sum(axis=1) > 1e-30
-        if varies.any() and not model.variables[v].decision:
-            sizes = (table * (1 - table)).sum(axis=1) / np.maximum(spread, 1e-30) - 1
-            # As if the row's cases were rounded, so that none can be counted from this.
-            cases, prior = fit.counts[v].sum(axis=1), np.maximum(fit.ess[v], 1)
-            sizes = (sizes * (1 + (BASE * np.round(cases / BASE) - cases) / (prior + cases))).clip(0.01, 1e18)
-            rows = np.flatnonzero(varies)
-            rows = rows[np.argsort(-sizes[rows], kind="stable")[:_MOST_PAIRED_ROWS]]
-            errors = np.array([tables[v][rows] for tables in drawn])
-            found[model.variables[v].name] = TableSpread(
-                concentration=tuple(two_digits(size) if own else None for size, own in zip(sizes, varies, strict=True)),
-                correlation=_correlation(errors - errors.mean(axis=0), _levels(model, v)[:, rows], sizes[rows]),
-            )
-    return found
+def spread_of(posterior: ModelPosterior, masking: Masking | None = None) -> Spread:
+    plan, built = posterior.plan, posterior.built
+    model, fit, facts = built.model, built.fit, _facts_in_force(plan, built)
+    if facts:  # Facts tie all tables together, so they are imposed again on each draw.
+        knowledge = replace(built.knowledge, overall_estimates=())
+        fit, _ = fit_tables(replace(plan, facts=()), model.graph, knowledge, plan.fit, built.data, Executor(cores()))
+    queries = [query for fact in facts for query in fact.queries]
+    under_facts = ancestors(model.graph, [v for query in queries for v, _ in (*query.events, *query.given)])
+    shown, factors = masking(fit) if masking else (fit.tables, tuple(np.ones(len(own)) for own in fit.tables))
+    worths = TableLayout(model.variables, model.graph).by_variable(fit.distribution.ess)
+    count = int(np.clip(_DRAWN_CELLS // sum(table.size for table in fit.tables), 20, _DRAWS))
+    drawn, tables = fit.draws(count, derive(plan.seed, "spread")), {}
+    # A stored model can fit no other family for a panel's table.
+    pooled = {estimate.child for estimate in built.knowledge.estimates}
+    graphs = [own if all(own[v] == model.graph[v] for v in pooled) else model.graph for own in posterior.resampled]
+    for v, variable in enumerate(model.variables):
+        if variable.decision or np.isinf(fit.ess[v]).all():
+            continue
+        own = _table(built, fit, v, np.array([each[v] for each in drawn]), factors[v])
+        if v in under_facts:
+            rows = zip((worths[v] * factors[v]).clip(1e-6, 1e18).tolist(), shown[v].tolist(), strict=True)
+            before = tuple((two_digits(worth), tuple(float(f"{p:.6g}") for p in row)) for worth, row in rows)
+            own = own.model_copy(update={"before_facts": before})
+        if graphs:
+            cases = two_digits(BASE * round(fit.counts[v].sum(axis=1) @ factors[v] / BASE))
+            own = own.model_copy(update={"cases": cases, "rivals": _rivals(model, graphs, v)})
+        tables[variable.name] = own
+    spread = Spread(
+        constraints=tuple(stored_constraint(model, own) for own in built.knowledge.constraints),
+        facts=tuple(map(stored_fact, facts)),
+        tables=tables,
+    )
+    if not graphs:
+        return spread
+    rules = plan.steps[-1].rules
+    allowed = rules.allowed & ~np.isin(range(len(model.variables)), list(pooled))
+    learned = {"graphs": len(graphs), "max_parents": rules.max_parents, "barred": barred(model, allowed)}
+    return spread.model_copy(update=learned | {"method": plan.fit.method, "ess": plan.fit.ess})
 
 
-def _levels(model: Model, v: int) -> Ints:
-    """Each row's state of each parent, after a 0 that all rows share."""
-    sizes = [1, *(model.variables[p].size for p in model.graph[v])]
-    return np.indices(sizes).reshape(len(sizes), -1)
+def is_quick(posterior: ModelPosterior) -> bool:
+    """Whether a spread costs a run seconds at most. One of a learned graph takes many searches."""
+    data = posterior.built.data
+    if not (posterior.doubts_graph and isinstance(data, Data)):
+        return True
+    return len(data.variables) ** 2 * (len(data.weights) + 5_000) <= _QUICK_SEARCH
 
 
-def _correlation(errors: Floats, levels: Ints, sizes: Floats) -> tuple[float, ...]:
+def _facts_in_force(plan: Plan, built: Build) -> list[Fact]:
+    """With the panel's pooled intervals for the whole model, unless the fit had to go without them."""
+    facts = list(plan.facts)
+    if estimates := built.knowledge.overall_estimates:
+        from bnspec.pipeline.panel import as_fact, counted_pools
+
+        for fact in map(as_fact, counted_pools(built.model.variables, estimates, built.data)):
+            # Cases may have stretched the ends, and all their digits would tell how many.
+            sides = tuple(replace(side, constant=float(f"{side.constant:.3g}")) for side in fact.claim.sides)
+            facts.append(replace(fact, claim=replace(fact.claim, sides=sides)))
+    judged = {verdict.origin.text for verdict in built.fit.facts}
+    return [fact for fact in facts if fact.origin.text in judged]
+
+
+def _rivals(model: Model, graphs: Sequence[Graph], v: int) -> tuple[tuple[tuple[str, ...], tuple[int, ...]], ...]:
+    return tuple(
+        (tuple(model.variables[p].name for p in parents), tuple(k for k, own in enumerate(graphs) if own[v] == parents))
+        for parents in sorted({graph[v] for graph in graphs} - {model.graph[v]})
+    )
+
+
+def _table(built: Build, fit: Fit, v: int, drawn: Floats, factors: Floats) -> TableSpread:
+    table, variance, cases = fit.tables[v], fit.variances[v].sum(axis=1), fit.counts[v].sum(axis=1)
+    model, estimates = built.model, (each for each in built.knowledge.estimates if each.child == v)
+    estimated = sorted({row for each in estimates for row in each.rows(model.variables, model.graph[v])})
+    padded = v not in built.knowledge.tables and not fit.ess[v].any()
+    if padded:
+        table = (table * cases[:, None] + 1 / table.shape[1]) / (cases[:, None] + 1)
+    sizes = np.where(variance > 1e-30, (table * (1 - table)).sum(axis=1) / np.maximum(variance, 1e-30) - 1, 1e18)
+    sizes = (sizes * factors).clip(0.01, 1e18)
+    rows = np.flatnonzero(variance > 1e-30)
+    rows = rows[np.argsort(-sizes[rows], kind="stable")[:_MOST_PAIRED_ROWS]]
+    errors, levels = drawn[:, rows] - drawn[:, rows].mean(axis=0), row_levels(model, v)
+    return TableSpread(
+        concentration=tuple(
+            None if fixed else two_digits(size) for size, fixed in zip(sizes, np.isinf(fit.ess[v]), strict=True)
+        ),
+        correlation=_correlation(errors, levels[:, rows], levels.max(axis=1) + 1, sizes[rows]),
+        padded=bool(padded),
+        quantiles=tuple(
+            (row, _quantiles(drawn[:, row]))
+            for row in estimated
+            if (not cases[row] or BASE <= cases[row] < _OUTWEIGHS_A_PANEL) and np.ptp(drawn[:, row], axis=0).all()
+        ),
+    )
+
+
+def _quantiles(drawn: Floats) -> tuple[tuple[float, ...], ...]:
+    rest = drawn @ (1 - np.eye(drawn.shape[1]))
+    logits = np.log(np.maximum(drawn, 1e-150) / np.maximum(rest, 1e-150))
+    return tuple(map(tuple, np.quantile(logits, LEVELS, axis=0).T.round(2).tolist()))
+
+
+def _correlation(errors: Floats, levels: Ints, counts: Ints, sizes: Floats) -> tuple[float, ...]:
     """By least squares over pairs of rows. The surer rows weigh more, as they do in most answers."""
     from scipy.optimize import nnls
 
@@ -67,43 +147,9 @@ def _correlation(errors: Floats, levels: Ints, sizes: Floats) -> tuple[float, ..
     flat = flat / np.maximum(np.linalg.norm(flat, axis=1, keepdims=True), 1e-150)
     a, b = np.triu_indices(len(sizes), 1)
     weights = np.sqrt(sizes[a] * sizes[b]) / sizes.max()
-    shares = nnls(((levels[:, a] == levels[:, b]) * weights).T, (flat @ flat.T)[a, b] * weights)[0]
-    rounded = (shares / max(1, shares.sum())).round(2)
+    # Each parent's effects add up to zero, so rows that differ in it may err in opposite ways, as a regression's do.
+    chance = np.append(0, 1 / counts[1:])
+    shares = nnls((((levels[:, a] == levels[:, b]) - chance[:, None]) * weights).T, (flat @ flat.T)[a, b] * weights)[0]
+    shares /= max(1, shares @ (1 - chance))
+    rounded = np.append(shares[0] - shares @ chance, shares[1:]).round(2) + 0.0
     return tuple(rounded.tolist()) if rounded.any() else ()
-
-
-class StoredPosterior:
-    def __init__(self, model: Model, baseline: Baseline) -> None:
-        self._model, self._baseline = model, baseline
-
-    def draws(self, terms: Sequence[Query], count: int, seed: int) -> Iterator[Draws]:
-        notice = logging.getLogger("bnspec").warning
-        if self._baseline.searched:
-            notice("a lock file's intervals take its learned graph as certain; its spec's do not")
-        if self._baseline.facts:
-            notice("a lock file's intervals are not held to the facts; its spec's are, and may be much narrower")
-        step = max(10, _DRAWN_CELLS // sum(table.size for table in self._model.tables))
-        for start in range(0, count, step):
-            checkpoint()
-            stacks = [
-                self._table(v, min(step, count - start), generator(seed, "stored", variable.name, start))
-                for v, variable in enumerate(self._model.variables)
-            ]
-            yield Draws(self._model, list(zip(*stacks, strict=True)))
-
-    def _table(self, v: int, count: int, rng: np.random.Generator) -> Floats:
-        from bnspec.parameters.dirichlet import softmax
-
-        table, spread = self._model.tables[v], self._baseline.tables.get(self._model.variables[v].name)
-        if spread is None:
-            return np.broadcast_to(table, (count, *table.shape))
-        sizes = np.array([size or 0 for size in spread.concentration])[:, None]
-        alpha = np.broadcast_to(table * np.where(sizes, sizes, 1), (count, *table.shape))
-        logs = np.log(rng.standard_gamma(alpha + 1)) - rng.standard_exponential(alpha.shape) / np.maximum(alpha, 1e-280)
-        if spread.correlation:
-            # Iman and Conover: each cell's draws take the ranks of correlated normals.
-            normals = rng.standard_normal(logs.shape) * max(0, 1 - sum(spread.correlation)) ** 0.5
-            for share, level in zip(spread.correlation, _levels(self._model, v), strict=True):
-                normals += rng.standard_normal((count, level.max() + 1, table.shape[1]))[:, level] * share**0.5
-            np.put_along_axis(logs, normals.argsort(axis=0), np.sort(logs, axis=0), axis=0)
-        return np.where(sizes, softmax(logs), table)

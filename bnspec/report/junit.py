@@ -36,6 +36,8 @@ def _junit(results: Sequence[CheckedSpec]) -> str:
         for check in checked.checks:
             origin = check.origin
             _case(suite, origin.text, _TAGS.get(check.status), f"{check.message}\n--> {origin.span}")
+        for name in checked.drift.skipped if checked.drift else ():
+            _case(suite, name, "skipped", "the batch lacks a column that this needs")
         if checked.drift and not checked.updated:
             text = f"{drift_text(checked.drift)}\n--> {checked.lock}"
             _case(suite, "no drift", "failure" if checked.drift.drifted else None, text)

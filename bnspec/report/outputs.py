@@ -17,9 +17,11 @@ if TYPE_CHECKING:
 def write_outputs(outcome: Run, record: RunFile, folder: Path) -> list[Path]:
     from bnspec.evaluation import run_file
     from bnspec.formats import model_json
+    from bnspec.pipeline.spread import is_quick, spread_of
     from bnspec.report.html.page import report_page
 
-    model = model_json.dumps(outcome.build.model, outcome.plan.utilities, outcome.output_values)
+    spread = spread_of(outcome.posterior) if is_quick(outcome.posterior) else None
+    model = model_json.dumps(outcome.build.model, outcome.plan.utilities, outcome.output_values, spread)
     files = {
         folder / "model.json": model.encode(),
         folder / "run.json": run_file.dumps(record),

@@ -38,7 +38,7 @@ def taken(cases, rows):
 
 def locked(plan, cases):
     model = build(plan, cases.coded(), SERIAL, explain=False, intervals=False).model
-    return model, profile(model, cases)
+    return model, profile(model, cases, plan.seed)
 
 
 def spoilt(cases, rows, model, fault, rng):

@@ -11,7 +11,6 @@ import pytest
 from click.testing import CliRunner
 from scipy import stats
 
-import bnspec
 from bnspec.cli.main import bnspec as command
 from bnspec.evaluation.shift import _homogeneity
 from tests.support import ROOT
@@ -152,22 +151,6 @@ def test_the_g_test_is_scipys():
     assert _homogeneity(table[0] / 1000, 1000, table[1] / 250, 250) == pytest.approx(expected)
 
 
-def test_the_profile_does_not_tell_one_case_from_two_or_none():
-    profiles = []
-    for count in (0, 1, 2):
-        frame = rows(1000 + count, 0).assign(Site=lambda f: np.where(f.index < count, "east", "north"))  # noqa: B023
-        check("--update", spec=SPEC.replace("Site: {}", "Site: [east, north]"), data=frame)
-        profiles.append(json.loads(Path("a.lock.json").read_text())["baseline"]["columns"]["Site"])
-    assert profiles == [{"cases": 1000, "shares": [0, 1]}] * 3
-
-
-@pytest.mark.parametrize("text", ["P(Ill=yes)", "P(Test=pos | do(Ill=yes)) - P(Test=pos | do(Ill=no))"])
-def test_a_lock_gives_the_intervals_of_its_spec(text):
-    check("--update", spec=SPEC.replace("structure: {required: [", "edges: {edges: [Site -> Ill, Age -> Test, "))
-    built, shipped = (bnspec.read(path).evaluate(text, interval=True) for path in ("a.yaml", "a.lock.json"))
-    assert shipped.tolist() == pytest.approx(built.tolist(), abs=0.15 * (built["upper"] - built["lower"]))
-
-
 def test_a_baseline_that_does_not_fit_is_refused_at_its_line():
     text = Path("a.lock.json").read_text()
     Path("a.lock.json").write_text(text.replace('"shares": [', '"shares": [0.1, ', 1))
@@ -184,13 +167,7 @@ def test_a_lock_of_version_1_is_held_to_the_limits_of_its_time():
         row = stored["variables"][0]["rows"][0]
         row["p"] = [row["p"][0] - move, row["p"][1] + move]
         Path("a.lock.json").write_text(json.dumps(stored))
-        assert ("may be the upgrade" in check(status=status)) == bool(status)
-
-
-def test_a_model_without_a_baseline_has_no_intervals():
-    bnspec.read("a.lock.json").save("plain.json")
-    with pytest.raises(bnspec.BnspecError, match="no intervals"):
-        bnspec.read("plain.json").evaluate("P(Ill=yes)", interval=True)
+        assert ("the first release wrote the lock" in check(status=status)) == bool(status)
 
 
 def test_a_locked_model_is_tried_on_a_batch_as_it_was_shipped():
@@ -221,10 +198,55 @@ def test_a_batch_changes_no_table_and_so_needs_no_strength():
     check("--locked", "--data", "rows.csv", data=pd.DataFrame({"Leak": ["no"] * 100}))
 
 
-def test_a_lock_says_that_its_intervals_are_not_held_to_the_facts():
-    check("--update", spec="bnspec: 1\nvariables: {Leak: [no, yes]}\nfacts: [P(Leak=yes) = 15% +- 3%]\n")
-    result = CliRunner().invoke(command, ["query", "a.lock.json", "P(Leak=yes)", "--interval"])
-    assert "not held to the facts" in result.stderr
+def test_a_batch_without_the_outcome_is_tested_on_the_rest():
+    spec = SPEC + "checks: ['auc(Ill) > 0.6', 'missing(Ill) < 5%', rows = 500]\n"
+    output = check("--locked", "--junit", "j.xml", spec=spec, data=rows(500, 3).drop(columns="Ill"))
+    assert re.search(r"no column for them\s+Ill\s+checks that need those, and were skipped\s+auc\(Ill\)", output)
+    assert "checks: 1 passed" in output
+    assert Path("j.xml").read_text().count("<skipped") == 2
+    assert "P(Site=" in check("--locked", data=rows(500, 3).drop(columns="Ill").assign(Site="north"), status=1)
+    assert "there is no column" in check("--locked", data=pd.DataFrame({"Other": [1, 2]}), status=2)
+
+
+def test_a_shuffled_column_is_caught_though_it_has_no_edge():
+    check("--update", spec=SPEC.replace("structure: {required: [Age -> Ill, Ill -> Test]}", "edges: [Age -> Ill]"))
+    check(data=rows(1000, 1))
+    assert "Test=" in check(data=rows(1000, 1).assign(Test=lambda f: f.Test.to_numpy()[::-1]), status=1)
+
+
+def test_a_reordering_hides_no_move_of_the_model():
+    stored = json.loads(Path("a.lock.json").read_text())
+    stored["variables"][3]["rows"][0]["p"] = [0.45, 0.55]
+    Path("a.lock.json").write_text(json.dumps(stored))
+    spec = SPEC.replace("  Site: {}\n", "").replace("variables:\n", "variables:\n  Site: {}\n")
+    assert "but the model moved" in check(spec=spec, status=1)
+
+
+def test_an_edit_far_smaller_than_the_noise_is_drift():
+    check("--update", spec=SPEC + "pipeline: [learn, {fit: {method: map, ess: 1}}]\n")
+    assert "the spec changed" in check(spec=SPEC + "pipeline: [learn, {fit: {method: map, ess: 1.1}}]\n", status=1)
+
+
+def test_a_stated_limit_is_not_tripped_by_the_noise():
+    spec = SPEC.replace("bins: 3", "cuts: [50, 60]") + "drift: {probability: 0.03}\n"
+    check("--update", spec=spec, data=rows(150, 0))
+    for seed in range(5):
+        check(data=pd.concat([rows(150, 0), rows(1, seed)]))
+
+
+@pytest.mark.parametrize(
+    ("edges", "claim", "noted"),
+    [
+        ("", "A decreases C", True),
+        ("", "P(C=no | A=yes) >= P(C=no | A=no)", True),
+        (", A -> C", "P(C=no | A=yes) >= P(C=no | A=no)", False),
+        (", 'D -> A, C'", "P(C=no | A=yes) >= P(C=no | A=no)", False),
+    ],
+)
+def test_a_check_that_a_chain_of_influences_guarantees_says_so(edges, claim, noted):
+    spec = "bnspec: 1\nvariables: {A: [no, yes], B: [no, yes], C: [no, yes], D: [no, yes]}\n"
+    spec += f"edges: [A -> B -> C{edges}]\nconstraints: [A increases B, B decreases C]\nchecks: ['{claim}']\n"
+    assert ("note: the constraint" in check("--update", spec=spec)) == noted
 
 
 def test_locked_needs_a_lock_that_fits_the_spec_and_writes_none():

@@ -90,7 +90,7 @@ def test_a_figure_is_shown_with_its_interval_or_with_why_it_has_none():
     checks = ("sensitivity(Ill) > 0", "sensitivity(Ill) > 0 when Ill=no", "calibration_slope(Ill) > 0 when Score=low")
     found = checked(SPEC, *checks, data=rows(200))
     assert "(90% interval 0." in found[0].message
-    assert found[0].message.endswith("by 5-fold cross-validation, 5 times over")
+    assert found[0].message.endswith("by 5-fold cross-validation, 10 times over")
     assert [own.status for own in found[1:]] == ["cannot_run"] * 2
 
 

@@ -14,14 +14,20 @@ if TYPE_CHECKING:
 
 _MOST_SHIFTS = 5
 _OLD_LOCK = "the lock does not say what it was built from, so new cases may count as drift; `--update` records that"
-_OLD_RELEASE = "an earlier release wrote the lock, so the cause may be the upgrade, as well as the spec or the data"
+_OLD_RELEASE = (
+    "the first release wrote the lock, and tables are fitted otherwise since; "
+    "such a lock cannot tell whether the spec or the data changed too"
+)
 _CAUSES = {
     "nothing": (
         "",
         "the spec and the data are as they were: the lock was edited, or another release of bnspec wrote it",
     ),
     "seed": ("only the seed changed", ""),
-    "order": ("only the order of the spec changed, so the models were not compared; `--update` records that", ""),
+    "order": (
+        "only the order of the spec changed",
+        "only the order of the spec changed, but the model moved: the lock was edited, or another release wrote it",
+    ),
     "spec": ("the spec changed, within what is allowed; `--update` records that", "the spec changed"),
     "data": ("the data changed, within what is allowed", "the data changed"),
     "both": (
@@ -49,7 +55,9 @@ def drift_sections(drift: Drift) -> list[Section]:
     shifts = drift.shifts or ()
     title = f"columns that shifted: {len(shifts):,}" + f", the clearest {_MOST_SHIFTS}" * (len(shifts) > _MOST_SHIFTS)
     rows = [[percent(s.before, 1), "to", percent(s.after, 1), _p(s.p_value), _share(s)] for s in shifts[:_MOST_SHIFTS]]
-    return [(title, rows), *change_sections(drift)]
+    absent = ("not tested, since the batch has no column for them", [[quote(name)] for name in drift.absent])
+    skipped = ("checks that need those, and were skipped", [[text] for text in drift.skipped])
+    return [(title, rows), *change_sections(drift), absent, skipped]
 
 
 def drift_text(drift: Drift) -> str:

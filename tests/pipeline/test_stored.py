@@ -1,0 +1,86 @@
+"""The intervals of model.json and of a lock file, against those of the spec."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import bnspec
+from tests.evaluation.test_drift import SPEC, check, rows
+from tests.support import ROOT
+
+STATED = SPEC.replace("structure: {required: [", "edges: {edges: [Site -> Ill, Age -> Test, ")
+PAIR = "bnspec: 1\nvariables: {Ill: [no, yes], Test: [neg, pos]}\nedges: [Ill -> Test]\n"
+EFFECT = "P(Test=pos | do(Ill=yes)) - P(Test=pos | do(Ill=no))"
+PANEL = "experts: {A: {estimates: [1e-5 <= P(Ill=yes) <= 1e-3]}, B: {estimates: [1e-3 <= P(Ill=yes) <= 1e-2]}}\n"
+FACTS = """\
+facts:
+  - P(Test=pos) = 15% +- 3%
+  - 3 <= odds(Test=pos | Ill=yes) / odds(Test=pos | Ill=no) <= 8
+  - -0.5 * P(Ill=no) + 0.1 <= 1e-5 - abs(P(Ill=yes) - 0.2)
+"""
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("spec", "questions"),
+    [
+        (STATED, ["P(Ill=yes)", EFFECT]),
+        (STATED + "pipeline: [{fit: {method: ml}}]\n", ["P(Ill=yes)", EFFECT]),
+        (SPEC, ["P(Ill=yes | Test=pos)", "P(Ill=yes | Site=north) - P(Ill=yes | Site=south)"]),
+        (PAIR + "constraints: [Ill increases Test, 0.1 <= P(Ill=yes) <= 0.3]\n", ["P(Ill=yes)", EFFECT]),
+        (PAIR + FACTS, ["P(Test=pos)", "P(Ill=yes | Test=pos)", EFFECT]),
+        (PAIR + PANEL, ["P(Ill=yes)"]),
+        (PAIR + "experts: {A: {estimates: [0.1 <= P(Test=pos) <= 0.2]}}\n", ["P(Test=pos)"]),
+    ],
+    ids=["stated", "ml", "learned", "constraints", "facts", "panel", "pooled"],
+)
+def test_a_shipped_file_gives_the_intervals_of_its_spec(spec, questions):
+    check("--update", spec=spec, data=rows(1000, 0))
+    bnspec.run("a.yaml").save(".")
+    built, *shipped = map(bnspec.read, ("a.yaml", "a.lock.json", "model.json"))
+    for text in questions:
+        own = built.evaluate(text, interval=True)
+        for network in shipped:
+            found, width = network.evaluate(text, interval=True), own["upper"] - own["lower"]
+            assert found["upper"] - found["lower"] == pytest.approx(width, rel=0.2)
+            assert found.tolist() == pytest.approx(own.tolist(), abs=0.25 * width)
+
+
+def test_the_lower_end_of_a_rare_event_has_its_order_of_magnitude():
+    check("--update", spec=PAIR + PANEL)
+    own, found = (bnspec.read(path).evaluate("P(Ill=yes)", interval=True) for path in ("a.yaml", "a.lock.json"))
+    assert 0.4 < found["lower"] / own["lower"] < 2.5
+
+
+def test_a_plain_network_has_no_intervals():
+    shutil.copy(ROOT / "tests/formats/files/garden.json", "plain.json")
+    with pytest.raises(bnspec.BnspecError, match="no intervals"):
+        bnspec.read("plain.json").query("Rain", interval=True)
+
+
+def test_a_lock_of_version_2_is_checked_and_refuses_the_intervals_that_it_would_get_wrong():
+    for name in ("coma.csv", "coma.yaml"):
+        shutil.copy(ROOT / "specs" / name, name.replace("coma.yaml", "a.yaml"))
+    text = (ROOT / "tests/formats/files/coma.lock.json").read_text()
+    Path("a.lock.json").write_text(text)
+    assert json.loads(check("--json"))["specs"][0]["drift"]["cause"] == "nothing"
+    assert bnspec.read("a.lock.json").evaluate("P(Coma=yes)", interval=True)["lower"] < 0.45
+    Path("a.lock.json").write_text(text.replace('"seed": 0', '"seed": 0, "facts": true'))
+    with pytest.raises(bnspec.BnspecError, match="does not record its facts"):
+        bnspec.read("a.lock.json").evaluate("P(Coma=yes)", interval=True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [('"variable": "Test"', '"variable": "X"'), ('"Ill": "no"', '"Ill": "x"'), ('": {"conc', 'x": {"conc')],
+)
+def test_a_spread_that_does_not_fit_is_refused(old, new):
+    check("--update", spec=PAIR + "constraints: [Ill increases Test]\n")
+    Path("a.lock.json").write_text(Path("a.lock.json").read_text().replace(old, new, 1))
+    assert "does not fit the model" in check(status=2)
