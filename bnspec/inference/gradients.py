@@ -37,9 +37,9 @@ def _contract(program: Ints, starts: Ints, factors: Floats, shares: Floats) -> N
                 if not backwards:
                     factors[at[0], 0] += term
                 elif term > 0:
-                    term *= shares[at[0]] / factors[at[0], 0]
+                    term *= shares[at[0], 0] / factors[at[0], 0]
                     for k in range(1, count):
-                        shares[at[k]] += term
+                        shares[at[k], 0] += term
             else:
                 for column in range(width):
                     product[column] = 1.0
@@ -48,8 +48,15 @@ def _contract(program: Ints, starts: Ints, factors: Floats, shares: Floats) -> N
                     for column in range(width):
                         product[column] *= factors[cell, column]
                 cell = np.uint64(at[0])
-                for column in range(width):
-                    factors[cell, column] += product[column]
+                if not backwards:
+                    for column in range(width):
+                        factors[cell, column] += product[column]
+                else:
+                    for column in range(width):
+                        if product[column] > 0:
+                            term = product[column] * (shares[cell, column] / factors[cell, column])
+                            for k in range(1, count):
+                                shares[at[k], column] += term
             axis = axes - 1
             while axis >= 0 and states[axis] == program[lengths + axis] - 1:
                 states[axis] = 0
@@ -100,25 +107,30 @@ class QueryFunction:
         """From `self.cells` in each of many sets of tables, a column for each."""
         step = max(1, _BATCH_CELLS // self._size)
         parts = [self._forwards(cells[:, k : k + step])[self._answer :] for k in range(0, cells.shape[1], step)]
-        joint = np.hstack(parts)
+        joint = parts[0] if len(parts) == 1 else np.hstack(parts)
         values: Floats = (self._above @ joint) / (self._below @ joint)
         return values
 
     def gradient(self, cells: Floats) -> tuple[float, Floats]:
         """Its value, and its derivative by the logarithm of each of `self.cells`, taken as free of each other."""
-        factors, shares = self._forwards(cells[:, None]), np.zeros(self._size)
-        joint = factors[self._answer :, 0]
+        values, shares = self.gradients(cells[:, None])
+        return values[0], shares[:, 0]
+
+    def gradients(self, cells: Floats) -> tuple[Floats, Floats]:
+        """The same for a column of cells from each of many sets of tables."""
+        factors = self._forwards(cells)
+        joint, shares = factors[self._answer :], np.zeros(factors.shape)
         below = self._below @ joint
-        value = self._above @ joint / below
-        shares[self._answer :] = joint * (self._above - value * self._below) / below
+        values = self._above @ joint / below
+        shares[self._answer :] = joint * (self._above[:, None] - values * self._below[:, None]) / below
         _contract(self._program, self._starts, factors, shares)
-        return value, shares[: len(cells)]
+        return values, shares[: len(cells)]
 
     def _forwards(self, cells: Floats) -> Floats:
         checkpoint()
         factors = np.zeros((self._size, cells.shape[1]))
         factors[: len(cells)] = cells * self._masks[:, None]
-        _contract(self._program, self._starts, factors, np.zeros(0))
+        _contract(self._program, self._starts, factors, np.zeros((0, 0)))
         return factors
 
 

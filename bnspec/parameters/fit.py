@@ -128,7 +128,7 @@ class Fitter:
         if self.facts:
             from bnspec.parameters.facts import verdicts as on_facts
 
-            imposed = self._solver.impose(estimate.table, distribution)
+            imposed = self._solver.impose(estimate.table, distribution, is_mean=self.method == "posterior")
             facts = tuple(on_facts.judge(self._solver, estimate.table, imposed, possible))
             estimate, distribution = replace(estimate, table=imposed.table), imposed.distribution
         tables, prior = self._checked(estimate), estimate.prior

@@ -106,7 +106,7 @@ def speed(seed, _):
 
 if __name__ == "__main__":
     parser, parts = argparse.ArgumentParser(description=__doc__), {"kl": kl, "speed": speed}
-    parser.add_argument("parts", nargs="*", choices=list(parts))
+    parser.add_argument("parts", nargs="*", help=" or ".join(parts))
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from bnspec.core.expressions import Abs, Comparison, Product, Sum, total
+from bnspec.core.expressions import Abs, Comparison, Product, Sum, quantities, total
 from bnspec.inference.query import Query
 
 _ONE: Sum[Query] = Sum((), 1.0)
@@ -29,6 +30,10 @@ class Bound:
     @property
     def is_logit(self) -> bool:
         return isinstance(only := self.top.only, Query) and only.kind == "odds" and self.bottom == _ONE
+
+    @cached_property
+    def queries(self) -> list[Query]:
+        return list(dict.fromkeys(quantities(self.top, self.bottom or _ONE)))
 
     def value(self, values: Mapping[Query, Any]) -> Any:
         top = total(self.top, values)
@@ -133,7 +138,7 @@ def _is_positive(side: Sum[Query]) -> bool:
 def _slopes(side: Sum[Query], values: Mapping[Query, Any], scale: float) -> Iterator[tuple[Query, float]]:
     for factor, term in side.terms:
         if isinstance(term, Abs):
-            yield from _slopes(term.inside, values, scale * factor * math.copysign(1, total(term.inside, values)))
+            yield from _slopes(term.inside, values, scale * factor * np.copysign(1, total(term.inside, values)))
         elif isinstance(term, Product):
             above, below = ([total(part, values) for part in parts] for parts in (term.factors, term.divisors))
             outer = scale * factor / math.prod(below)

@@ -27,7 +27,8 @@ _NO_SLOPE = 1e-10
 _FAINT = 1e-7
 _CONSTRAINT_HOLD = 0.05
 """The least weight of a constraint. The mean has allowed for it, so it gains weight only as facts use up its room."""
-PRECISION = 1e-12
+PRECISION, TOLERANCE = 1e-12, 1e-9
+"""To which the estimate meets a bound, and a draw."""
 
 
 class Linears(NamedTuple):

@@ -9,8 +9,9 @@ from bnspec.core import seeds
 from bnspec.core.arrays import Bools, Floats, Ints
 from bnspec.core.executor import checkpoint
 from bnspec.core.tables import Tables
-from bnspec.parameters.dirichlet import Distribution
-from bnspec.parameters.facts.centre import Centre, Posterior
+from bnspec.parameters.dirichlet import Distribution, TruncatedDirichlet
+from bnspec.parameters.facts.centre import TOLERANCE, Centre, Posterior
+from bnspec.parameters.facts.sampler import Sampler
 from bnspec.parameters.facts.system import System
 from bnspec.parameters.layout import TAILS
 from bnspec.parameters.problem import FitProblem
@@ -19,12 +20,12 @@ _INTERVAL_DRAWS, _INTERVAL_CELLS = 400, 20_000_000
 _INTERVAL_WORK = 200_000
 """Past this much work for one set of tables, the cells' intervals rest on the facts' linear approximations."""
 _ROUNDS, _AIMING, _PATIENCE, _SHRINKING = 60, 3, 8, 0.25
-_TOLERANCE = 1e-9
 
 
 class GivenFacts:
-    """Draws from before the facts are moved to the centre, and then updated by each fact as by an observation.
+    """The sampler's draws where it has any, and else the rough ones from which it starts.
 
+    For those, draws from before the facts are moved to the centre, and then updated by each fact as by an observation.
     That is a serial ensemble Kalman filter whose observations are ranges. It is linear, so Newton steps follow.
     """
 
@@ -39,21 +40,37 @@ class GivenFacts:
 
     @cached_property
     def lower(self) -> Tables:
-        return self._with_cells(self._before.lower, np.quantile(self._sample, TAILS[0], axis=0))
+        return self._with_cells(self._before.lower, np.quantile(self._sample, TAILS[0], axis=0, method="weibull"))
 
     @cached_property
     def upper(self) -> Tables:
-        return self._with_cells(self._before.upper, np.quantile(self._sample, TAILS[1], axis=0))
+        return self._with_cells(self._before.upper, np.quantile(self._sample, TAILS[1], axis=0, method="weibull"))
 
     @cached_property
     def variances(self) -> Tables:
         return self._with_cells(self._before.variances, self._sample.var(axis=0))
 
     def draws(self, count: int, seed: int) -> list[Tables]:
-        return list(map(self._layout.tables, self._drawn(count, seed, exact=True)))
+        if self.sampled is None:
+            return list(map(self._layout.tables, self._drawn(count, seed, exact=True)))
+        drawn = np.array([self._layout.join(tables) for tables in self._before.draws(count, seed)])
+        chosen = seeds.generator(seed, "facts").permutation(len(self.sampled))
+        drawn[:, self._system.cells] = self.sampled[np.resize(chosen, count)]
+        return list(map(self._layout.tables, drawn))
+
+    @cached_property
+    def sampled(self) -> Floats | None:
+        """Points from the exact posterior, if it is needed and affordable."""
+        if not isinstance(self._before, TruncatedDirichlet):
+            return None
+        sampler = Sampler(self._problem, self._before, self._system, self._posterior, self._centre)
+        with np.errstate(all="ignore"):
+            return sampler.sample(lambda count: self._drawn(count, self._problem.seed, True)[:, self._system.cells])
 
     @cached_property
     def _sample(self) -> Floats:
+        if self.sampled is not None:
+            return self.sampled
         count = int(np.clip(_INTERVAL_CELLS // len(self._layout.row_of), 20, _INTERVAL_DRAWS))
         return self._drawn(count, self._problem.seed, self._system.work <= _INTERVAL_WORK)[:, self._system.cells]
 
@@ -152,7 +169,7 @@ class GivenFacts:
             excess = np.where(np.isfinite(centre.values), excess, 0)[:, :count]
             # At first every draw goes for its aims, so that it does not stop wherever it came inside.
             aiming = number < _AIMING
-            outside: Bools = (excess.max(axis=1, initial=0) > _TOLERANCE) | aiming
+            outside: Bools = (excess.max(axis=1, initial=0) > TOLERANCE) | aiming
             done[left[~outside]] = points[~outside]
             left = left[outside]
             points, aims, values, excess = (each[outside] for each in (points, aims, values, excess))
@@ -169,7 +186,7 @@ class GivenFacts:
                     pushes[out] += shifts * gains[j]
             points = self._pushed(points, pushes)
             if number >= _PATIENCE:
-                far = excess > np.where(system.low < system.high, _TOLERANCE, 1e-2)
+                far = excess > np.where(system.low < system.high, TOLERANCE, 1e-2)
                 chosen = far @ rests_on > 0 if number < 4 * _PATIENCE else far.any(axis=1, keepdims=True)
                 points += _SHRINKING * chosen * (centre.point - points)
                 aims[:, :count] += _SHRINKING * far * (centre.values[:count] - aims[:, :count])

@@ -22,6 +22,7 @@ from bnspec.parameters.dirichlet import Distribution
 from bnspec.parameters.facts.bounds import bounds_of, on_branch
 from bnspec.parameters.facts.centre import PRECISION, Centre, Linears, Posterior, find_centre
 from bnspec.parameters.facts.draws import GivenFacts
+from bnspec.parameters.facts.predictive import predictive
 from bnspec.parameters.facts.records import Fact
 from bnspec.parameters.facts.system import System
 from bnspec.parameters.problem import FitProblem
@@ -83,14 +84,20 @@ class FactSolver:
             self._last, cells[self.whole.cells] = centre, centre.point
         return cells
 
-    def impose(self, table: Floats, distribution: Distribution) -> Imposed:
-        """Raises an error at the lines of facts that it cannot meet."""
+    def impose(self, table: Floats, distribution: Distribution, *, is_mean: bool) -> Imposed:
+        """Raises an error at the lines of facts that it cannot meet. `is_mean` if `table` is a posterior mean."""
         with np.errstate(all="ignore"):
             centre, cells, broken = self.solved(self.facts, self.whole, table, distribution.ess)
             if broken:
                 raise self.conflict(table, distribution.ess, centre, cells, broken)
         posterior = self.posterior(self.whole, table, distribution.ess)
-        return Imposed(cells, GivenFacts(self.problem, distribution, self.whole, posterior, centre), centre)
+        given = GivenFacts(self.problem, distribution, self.whole, posterior, centre)
+        if is_mean and given.sampled is not None:
+            with np.errstate(all="ignore"):
+                point = predictive(self.layout, self.whole, self.function, posterior, centre.point, given.sampled)
+                own, broken = self.verified(self.facts, self.whole, table, point)
+            cells = cells if broken else own
+        return Imposed(cells, given, centre)
 
     def model(self, cells: Floats) -> Model:
         return Model("", tuple(self.layout.variables), self.layout.graph, self.layout.tables(cells))
@@ -134,7 +141,7 @@ class FactSolver:
         self, facts: Sequence[Fact], system: System, table: Floats, ess: Floats, attempts: int = _ATTEMPTS
     ) -> tuple[Centre, Floats, list[Fact]]:
         """The centre, all cells there, and the facts that are not met."""
-        posterior, cells = self.posterior(system, table, ess), table.copy()
+        posterior = self.posterior(system, table, ess)
         for attempt in range(attempts):
             last = self._last if system is self.whole and not attempt else None
             start = last.point if last else self.start(system, posterior, attempt)
@@ -143,15 +150,22 @@ class FactSolver:
             if attempt in (1, 2) and branch != system.bounds:
                 start = find_centre(System(self.layout, branch, self.function), posterior, start).point
             centre = find_centre(system, posterior, start, hold=self.hold)
-            cells[system.cells] = centre.point
-            # What a stated 0 has driven to next to nothing is 0.
-            gone = (cells < 1e-11) & (cells < 1e-3 * table)
-            if gone.any() and not self.broken(facts, np.where(gone, 0, cells)):
-                cells[gone] = 0
-            broken = self.broken(facts, cells)
-            if not broken and self.within_constraints(cells):
-                return centre, cells, []
-        return centre, cells, broken or list(facts)
+            cells, broken = self.verified(facts, system, table, centre.point)
+            if not broken:
+                break
+        return centre, cells, broken
+
+    def verified(
+        self, facts: Sequence[Fact], system: System, table: Floats, point: Floats
+    ) -> tuple[Floats, list[Fact]]:
+        """All cells with the point among them, and the facts that are not met: all, if a constraint is not."""
+        cells = table.copy()
+        cells[system.cells] = point
+        # What a stated 0 has driven to next to nothing is 0.
+        gone = (cells < 1e-11) & (cells < 1e-3 * table)
+        if gone.any() and not self.broken(facts, np.where(gone, 0, cells)):
+            cells[gone] = 0
+        return cells, self.broken(facts, cells) or ([] if self.within_constraints(cells) else list(facts))
 
     def within_constraints(self, cells: Floats) -> bool:
         with suppress(BnspecError):

@@ -1,11 +1,11 @@
 """Some bounds as functions of the cells of the tables that they depend on."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 
-from bnspec.core.arrays import Floats
-from bnspec.core.expressions import quantities
+from bnspec.core.arrays import Bools, Floats, Ints
 from bnspec.inference.gradients import QueryFunction
 from bnspec.inference.query import Query
 from bnspec.parameters.facts.bounds import Bound
@@ -21,10 +21,10 @@ class System:
         self.bounds = bounds
         self.low, self.high = np.array([(bound.low, bound.high) for bound in bounds]).reshape(-1, 2).T
         self.logits = np.flatnonzero([bound.is_logit for bound in bounds])
-        sides = (side for bound in bounds for side in (bound.top, bound.bottom) if side)
-        functions = {query: function(query) for query in quantities(*sides)}
-        self.work = sum(own.work + len(own.cells) for own in functions.values())
-        """About how many cells one evaluation visits."""
+        functions = {query: function(query) for bound in bounds for query in bound.queries}
+        works = {query: own.work + len(own.cells) for query, own in functions.items()}
+        self.work, self.works = sum(works.values()), np.array([sum(map(works.__getitem__, b.queries)) for b in bounds])
+        """About how many cells one evaluation visits: in all, and for each bound."""
         self.tables = sorted({v for own in functions.values() for v in own.families})
         self.rows = np.flatnonzero(np.isin(layout.variable_of, self.tables))
         self.cells = np.flatnonzero(np.isin(layout.variable_of, self.tables)[layout.row_of])
@@ -41,21 +41,39 @@ class System:
         points = points * np.exp(logits)
         return points / self.totals(points)
 
+    @cached_property
+    def uses(self) -> Bools:
+        """Whether each bound depends on each cell's row."""
+        uses = np.zeros((len(self.bounds), len(self.cells)))
+        for row, bound in zip(uses, self.bounds, strict=True):
+            for query in bound.queries:
+                row[self._functions[query][1]] = 1
+        return self.totals(uses) > 0
+
     def values(self, points: Floats) -> Floats:
         """As (point, bound)."""
-        columns = np.ascontiguousarray(points.T)
-        found = {query: own.values(columns[cells]) for query, (own, cells) in self._functions.items()}
-        return np.transpose([bound.value(found) for bound in self.bounds])
+        return self.of_columns(np.ascontiguousarray(points.T), np.arange(len(self.bounds))).T
 
-    def linearised(self, point: Floats) -> tuple[Floats, Floats]:
-        """The values, and their derivatives by the logarithms of the cells."""
+    def of_columns(self, columns: Floats, chosen: Ints) -> Floats:
+        """The values of some bounds, as (bound, point)."""
+        bounds = [self.bounds[k] for k in chosen.tolist()]
+        found = {query: own.values(columns[cells]) for query, own, cells in self._needed(bounds)}
+        return np.array([bound.value(found) for bound in bounds]).reshape(-1, columns.shape[1])
+
+    def linearised(self, columns: Floats, chosen: Ints | None = None) -> tuple[Floats, Floats]:
+        """The values, and their derivatives by the logarithms of the cells. Any axis of the points comes last."""
+        bounds = self.bounds if chosen is None else [self.bounds[k] for k in chosen.tolist()]
         found, gradients = {}, {}
-        for query, (own, cells) in self._functions.items():
-            found[query], gradient = own.gradient(point[cells])
+        for query, own, cells in self._needed(bounds):
+            found[query], gradient = (own.gradient if columns.ndim == 1 else own.gradients)(columns[cells])
             gradients[query] = cells, gradient
-        slopes = np.zeros((len(self.bounds), len(point)))
-        for row, bound in zip(slopes, self.bounds, strict=True):
+        slopes = np.zeros((len(bounds), *columns.shape))
+        for row, bound in zip(slopes, bounds, strict=True):
             for query, slope in bound.slopes(found):
                 cells, gradient = gradients[query]
                 row[cells] += slope * gradient
-        return np.array([bound.value(found) for bound in self.bounds]), slopes
+        return np.array([bound.value(found) for bound in bounds]), slopes
+
+    def _needed(self, bounds: Sequence[Bound]) -> Iterator[tuple[Query, QueryFunction, Ints]]:
+        for query in dict.fromkeys(query for bound in bounds for query in bound.queries):
+            yield query, *self._functions[query]

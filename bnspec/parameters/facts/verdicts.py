@@ -8,7 +8,7 @@ import numpy as np
 from bnspec.core.arrays import Floats
 from bnspec.core.tables import row_names
 from bnspec.parameters.constraints.verdicts import holm
-from bnspec.parameters.facts.centre import Centre, Posterior, find_centre
+from bnspec.parameters.facts.centre import Posterior, find_centre
 from bnspec.parameters.facts.records import Fact, FactVerdict, MovedRow
 from bnspec.parameters.facts.solver import FactSolver, Imposed
 
@@ -23,16 +23,16 @@ def judge(solver: FactSolver, table: Floats, imposed: Imposed, counts: Floats) -
     with np.errstate(all="ignore"):
         p_values = np.array([_p_value(solver, fact, table, counts) for fact in solver.facts])
     for fact, own, p_value, rejected in zip(solver.facts, solver.spans(), p_values, holm(p_values), strict=True):
-        rows = tuple(_moved_rows(solver, table, imposed.centre, own))
+        rows = tuple(_moved_rows(solver, table, imposed, own))
         values = solver.sides(before, fact), solver.sides(after, fact)
         yield FactVerdict(fact.origin, *values, rows, bool(rejected), float(p_value))
 
 
-def _moved_rows(solver: FactSolver, table: Floats, centre: Centre, own: slice) -> Iterator[MovedRow]:
+def _moved_rows(solver: FactSolver, table: Floats, imposed: Imposed, own: slice) -> Iterator[MovedRow]:
     """A fact's part in a cell's move is its multiplier times its slope."""
     layout, system = solver.layout, solver.whole
-    mean = table[system.cells]
-    moves = centre.point - mean
+    mean, point, centre = table[system.cells], imposed.table[system.cells], imposed.centre
+    moves = point - mean
     pushes = centre.forces[own] @ centre.slopes[own] * centre.variances * np.maximum(centre.point, mean)
     parts = np.clip(pushes * np.sign(moves), 0, abs(moves))
     parts[parts < 0.01 * np.minimum(mean, 1 - mean)] = 0
@@ -43,7 +43,7 @@ def _moved_rows(solver: FactSolver, table: Floats, centre: Centre, own: slice) -
         state = int(np.flatnonzero(abs(moves[first:end]) >= 0.999 * abs(moves[first:end]).max())[-1])
         v = int(layout.variable_of[system.rows[row]])
         given = row_names(layout.variables, layout.graph[v], int(system.rows[row] - layout.first_row[v]))
-        values = float(mean[first + state]), float(centre.point[first + state])
+        values = float(mean[first + state]), float(point[first + state])
         yield MovedRow(layout.variables[v].name, layout.variables[v].states[state], given, *values)
 
 
