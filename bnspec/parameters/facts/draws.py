@@ -7,6 +7,7 @@ from scipy.special import expit, log_ndtr, ndtri_exp
 
 from bnspec.core import seeds
 from bnspec.core.arrays import Bools, Floats, Ints
+from bnspec.core.blas import one_blas_thread
 from bnspec.core.executor import checkpoint
 from bnspec.core.tables import Tables
 from bnspec.parameters.dirichlet import Distribution, TruncatedDirichlet
@@ -33,7 +34,7 @@ class GivenFacts:
         self, problem: FitProblem, before: Distribution, system: System, posterior: Posterior, centre: Centre
     ) -> None:
         self._problem, self._layout, self._before = problem, problem.layout, before
-        self._system, self._posterior, self._centre = system, posterior, centre
+        self._system, self._posterior, self.centre = system, posterior, centre
         self.ess = before.ess
         self._moves = centre.slopes * centre.variances
         self._gram = self._moves @ centre.slopes.T
@@ -63,8 +64,8 @@ class GivenFacts:
         """Points from the exact posterior, if it is needed and affordable."""
         if not isinstance(self._before, TruncatedDirichlet):
             return None
-        sampler = Sampler(self._problem, self._before, self._system, self._posterior, self._centre)
-        with np.errstate(all="ignore"):
+        sampler = Sampler(self._problem, self._before, self._system, self._posterior, self.centre)
+        with one_blas_thread(), np.errstate(all="ignore"):
             return sampler.sample(lambda count: self._drawn(count, self._problem.seed, True)[:, self._system.cells])
 
     @cached_property
@@ -75,12 +76,13 @@ class GivenFacts:
         return self._drawn(count, self._problem.seed, self._system.work <= _INTERVAL_WORK)[:, self._system.cells]
 
     def _with_cells(self, tables: Tables, own: Floats) -> Tables:
-        cells, moving = self._layout.join(tables), self._centre.variances > 0
+        cells, moving = self._layout.join(tables), self.centre.variances > 0
         cells[self._system.cells[moving]] = own[moving]
         return self._layout.tables(cells)
 
+    @one_blas_thread()
     def _drawn(self, count: int, seed: int, exact: bool) -> Floats:
-        system, centre, mean = self._system, self._centre, self._posterior.mean
+        system, centre, mean = self._system, self.centre, self._posterior.mean
         drawn = np.array([self._layout.join(tables) for tables in self._before.draws(count, seed)])
         # A cell that fell keeps its relative spread. One that rose gains the gamma variate of the cases that it gained.
         ess, rng = np.minimum(self._posterior.ess, 1e15), seeds.generator(seed, "facts")
@@ -99,14 +101,14 @@ class GivenFacts:
 
     def _pushed(self, points: Floats, pushes: Floats) -> Floats:
         """By adding, since a query is nearly linear in the cells. A cell that would pass 0 only nears it."""
-        changes = pushes @ self._moves * self._centre.point
-        changes -= self._centre.point * self._system.totals(changes)
-        points = np.maximum(points + changes, np.maximum(points / 10, 1e-30 * self._centre.point))
+        changes = pushes @ self._moves * self.centre.point
+        changes -= self.centre.point * self._system.totals(changes)
+        points = np.maximum(points + changes, np.maximum(points / 10, 1e-30 * self.centre.point))
         return points / self._system.totals(points)
 
     def _linear(self, values: Floats) -> Floats:
         own, values = self._system.logits, values.copy()
-        values[..., own] = _on_tangent(values[..., own], self._centre.values[own])
+        values[..., own] = _on_tangent(values[..., own], self.centre.values[own])
         return values
 
     def _filtered(self, values: Floats, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
@@ -114,7 +116,7 @@ class GivenFacts:
 
         Last comes, for each value, the multipliers that change it while the others give way as far as they are free.
         """
-        centre, count = self._centre, len(values)
+        centre, count = self.centre, len(values)
         values, pushes, gains = values.copy(), np.zeros(values.shape), np.eye(len(self._gram))
         widths = (centre.high - centre.low) ** 2 / self._gram.diagonal()
         for j in self._live[np.argsort(widths[self._live])].tolist():
@@ -143,14 +145,14 @@ class GivenFacts:
 
     @cached_property
     def _live(self) -> Ints:
-        return np.flatnonzero((self._gram.diagonal() > 1e-20) & np.isfinite(self._centre.values))
+        return np.flatnonzero((self._gram.diagonal() > 1e-20) & np.isfinite(self.centre.values))
 
     def _corrected(self, points: Floats, aims: Floats, gains: Floats) -> Floats:
         """Newton steps with the centre's slopes.
 
         Where they fail, the rows on which a broken fact rests most are drawn towards the centre, and at last all rows.
         """
-        system, centre, count = self._system, self._centre, len(self._system.bounds)
+        system, centre, count = self._system, self.centre, len(self._system.bounds)
         live, covariances = self._live[self._live < count], gains @ self._gram
         equal = live[(centre.low >= centre.high)[live]]
         ranges = live[((centre.low < centre.high) & (covariances.diagonal() > 1e-9 * self._gram.diagonal()))[live]]
@@ -201,13 +203,13 @@ class GivenFacts:
         own = np.isin(feasible.cells, cells)
         places, regions = np.searchsorted(cells, feasible.cells[own]), np.bincount(feasible.stack.owners, own) > 0
         inside, variances = feasible.middle.copy(), np.ones(len(own))
-        inside[own] = 0.999 * self._centre.point[places] + 0.001 * inside[own]
+        inside[own] = 0.999 * self.centre.point[places] + 0.001 * inside[own]
         variances[own] = inside[own] / np.minimum(self._posterior.ess[places], 1e15)
         stacked = np.tile(inside, (len(points), 1))
         stacked[:, own] = points[:, places]
         points = points.copy()
         points[:, places] = project(feasible, regions, stacked, variances, inside)[:, own]
-        return np.maximum(points, 1e-30 * self._centre.point)
+        return np.maximum(points, 1e-30 * self.centre.point)
 
 
 class _Secant:

@@ -254,7 +254,7 @@ class Sampler:
         """The cells of each row that a panel estimates, its table's mixture, and its place there."""
         return [
             (np.flatnonzero(self._table_of == v).reshape(self._problem.layout.shapes[v])[row], pool, place)
-            for v, pool in self._before._pools.items()
+            for v, pool in self._before.pools.items()
             if v in self._system.tables
             for place, row in enumerate(pool.rows)
         ]

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from bnspec.core import seeds
 from bnspec.core.arrays import Floats
+from bnspec.core.blas import one_blas_thread
 from bnspec.core.diagnostics import BnspecError, error
 from bnspec.core.expressions import holds, measured
 from bnspec.core.knowledge import TableKnowledge
@@ -18,13 +18,14 @@ from bnspec.core.model import Model
 from bnspec.inference import answers
 from bnspec.inference.gradients import QueryFunction
 from bnspec.parameters.constraints.stack import Statements
-from bnspec.parameters.dirichlet import Distribution
+from bnspec.parameters.dirichlet import Distribution, TruncatedDirichlet
 from bnspec.parameters.facts.bounds import bounds_of, on_branch
 from bnspec.parameters.facts.centre import PRECISION, Centre, Linears, Posterior, find_centre
 from bnspec.parameters.facts.draws import GivenFacts
 from bnspec.parameters.facts.predictive import predictive
 from bnspec.parameters.facts.records import Fact
 from bnspec.parameters.facts.system import System
+from bnspec.parameters.facts.ties import with_ties
 from bnspec.parameters.problem import FitProblem
 
 MAX_SLOPES, MAX_BOUNDS = 50_000_000, 2_000
@@ -40,12 +41,6 @@ def is_met(fact: Fact, model: Model) -> bool:
         values = {query: answers.value(model, query) for query in fact.queries}
         return holds(replace(fact.claim, tolerance=fact.claim.tolerance + PRECISION), values, 1e-10)
     return False
-
-
-class Imposed(NamedTuple):
-    table: Floats
-    distribution: GivenFacts
-    centre: Centre
 
 
 class FactSolver:
@@ -84,20 +79,30 @@ class FactSolver:
             self._last, cells[self.whole.cells] = centre, centre.point
         return cells
 
-    def impose(self, table: Floats, distribution: Distribution, *, is_mean: bool) -> Imposed:
-        """Raises an error at the lines of facts that it cannot meet. `is_mean` if `table` is a posterior mean."""
-        with np.errstate(all="ignore"):
-            centre, cells, broken = self.solved(self.facts, self.whole, table, distribution.ess)
-            if broken:
-                raise self.conflict(table, distribution.ess, centre, cells, broken)
-        posterior = self.posterior(self.whole, table, distribution.ess)
-        given = GivenFacts(self.problem, distribution, self.whole, posterior, centre)
+    @np.errstate(all="ignore")
+    def nearest(self, table: Floats, ess: Floats) -> tuple[Centre, Floats]:
+        """The centre, and all cells there. Raises an error at the lines of facts that it cannot meet."""
+        centre, cells, broken = self.solved(self.facts, self.whole, table, ess)
+        if broken:
+            raise self.conflict(table, ess, centre, cells, broken)
+        return centre, cells
+
+    @one_blas_thread()
+    @np.errstate(all="ignore")
+    def impose(self, table: Floats, distribution: Distribution, *, is_mean: bool) -> tuple[Floats, GivenFacts]:
+        """The estimate and the posterior under the facts. `is_mean` says whether `table` is a posterior mean."""
+        system, posterior = self.whole, self.posterior(self.whole, table, distribution.ess)
+        centre, cells = self.nearest(table, distribution.ess)
+        if isinstance(distribution, TruncatedDirichlet) and distribution.regressed:
+            tied = with_ties(self.problem, distribution, system, posterior, centre, self.hold)
+            own, broken = self.verified(self.facts, system, table, tied.point)
+            centre, cells = (centre, cells) if broken else (tied, own)
+        given = GivenFacts(self.problem, distribution, system, posterior, centre)
         if is_mean and given.sampled is not None:
-            with np.errstate(all="ignore"):
-                point = predictive(self.layout, self.whole, self.function, posterior, centre.point, given.sampled)
-                own, broken = self.verified(self.facts, self.whole, table, point)
+            point = predictive(self.layout, system, self.function, posterior, centre.point, given.sampled)
+            own, broken = self.verified(self.facts, system, table, point)
             cells = cells if broken else own
-        return Imposed(cells, given, centre)
+        return cells, given
 
     def model(self, cells: Floats) -> Model:
         return Model("", tuple(self.layout.variables), self.layout.graph, self.layout.tables(cells))

@@ -8,30 +8,30 @@ import numpy as np
 from bnspec.core.arrays import Floats
 from bnspec.core.tables import row_names
 from bnspec.parameters.constraints.verdicts import holm
-from bnspec.parameters.facts.centre import Posterior, find_centre
+from bnspec.parameters.facts.centre import Centre, Posterior, find_centre
 from bnspec.parameters.facts.records import Fact, FactVerdict, MovedRow
-from bnspec.parameters.facts.solver import FactSolver, Imposed
+from bnspec.parameters.facts.solver import FactSolver
 
 _SHOWN_ROWS = 3
 _SMOOTHING = 0.1
 """The cases that a row gains in the test, so that every logit is finite."""
 
 
-def judge(solver: FactSolver, table: Floats, imposed: Imposed, counts: Floats) -> Iterator[FactVerdict]:
-    """`table` is the fit without the facts."""
-    before, after = solver.model(table), solver.model(imposed.table)
+def judge(solver: FactSolver, table: Floats, met: Floats, centre: Centre, counts: Floats) -> Iterator[FactVerdict]:
+    """`table` is the fit without the facts, and `met` that with them."""
+    before, after = solver.model(table), solver.model(met)
     with np.errstate(all="ignore"):
         p_values = np.array([_p_value(solver, fact, table, counts) for fact in solver.facts])
     for fact, own, p_value, rejected in zip(solver.facts, solver.spans(), p_values, holm(p_values), strict=True):
-        rows = tuple(_moved_rows(solver, table, imposed, own))
+        rows = tuple(_moved_rows(solver, table, met, centre, own))
         values = solver.sides(before, fact), solver.sides(after, fact)
         yield FactVerdict(fact.origin, *values, rows, bool(rejected), float(p_value))
 
 
-def _moved_rows(solver: FactSolver, table: Floats, imposed: Imposed, own: slice) -> Iterator[MovedRow]:
+def _moved_rows(solver: FactSolver, table: Floats, met: Floats, centre: Centre, own: slice) -> Iterator[MovedRow]:
     """A fact's part in a cell's move is its multiplier times its slope."""
     layout, system = solver.layout, solver.whole
-    mean, point, centre = table[system.cells], imposed.table[system.cells], imposed.centre
+    mean, point = table[system.cells], met[system.cells]
     moves = point - mean
     pushes = centre.forces[own] @ centre.slopes[own] * centre.variances * np.maximum(centre.point, mean)
     parts = np.clip(pushes * np.sign(moves), 0, abs(moves))
