@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -9,10 +10,13 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
+from scipy.optimize import fsolve
+from scipy.stats import beta, norm
 
 import bnspec
 from bnspec.cli.main import bnspec as cli
 from bnspec.core.diagnostics import BnspecError
+from bnspec.parameters.facts import sampler
 from tests.support import brute_joint, random_model
 
 SCREENING = ["P(D=yes) = 0.02", "P(D=yes | T=yes) = 0.25", "P(T=yes | D=yes) = 0.9"]
@@ -110,7 +114,9 @@ def check_true_facts(seed, count, rows, gaps, method, constrained):
     st.booleans(),
 )
 def test_true_facts_hold_by_enumeration(seed, count, rows, gaps, method, constrained):
-    check_true_facts(seed, count, rows, gaps, method, constrained)
+    # Any step of a chain keeps the facts, so a short one shows as much.
+    with patch.multiple(sampler, _PHASES=2, _SWEEPS=(1, 1), _PLAIN_DRAWS=1024):
+        check_true_facts(seed, count, rows, gaps, method, constrained)
 
 
 @pytest.mark.parametrize(
@@ -133,7 +139,7 @@ def test_the_estimate_and_intervals_are_near_those_of_rejection_sampling():
     network = bnspec.run(spec(facts, pipeline=[{"fit": {"ess": 2}}]), data=cases(counts)).network
     for text, draws in {"P(D=yes)": d, "P(T=yes | D=no)": no, "P(T=yes | D=yes)": yes, "P(T=yes)": positive}.items():
         wanted = [draws[kept].mean(), *np.quantile(draws[kept], [0.05, 0.95])]
-        assert list(network.evaluate(text, interval=True)) == pytest.approx(wanted, abs=0.7 * draws[kept].std())
+        assert list(network.evaluate(text, interval=True)) == pytest.approx(wanted, abs=0.2 * draws[kept].std())
 
 
 def test_a_fact_with_much_room_changes_nothing():
@@ -310,11 +316,124 @@ def test_a_bar_that_changes_nothing_is_pointed_out(fact, edges, unlinked):
     assert ("unlinked-fact" in [each.code for each in bnspec.run(spec([fact], edges, "DTS")).warnings]) == unlinked
 
 
-def test_facts_leave_an_overall_probability_met_or_are_refused():
+@pytest.mark.parametrize(
+    ("fact", "prevalence"),
+    [
+        ("P(T=yes | D=yes) = 0.1", (0.05 - 1 / 28) / (0.1 - 1 / 28)),
+        ("P(T=yes | D=no) = 0.02", (0.05 - 0.02) / (3 / 52 - 0.02)),
+        ("P(T=yes, D=yes) = 0.045", None),
+        ("P(D=yes | T=yes) <= 0.3", None),
+        ("P(T=yes | D=yes) >= 0.12", None),
+    ],
+)
+def test_facts_leave_an_overall_probability_and_its_odds_ratios_met(fact, prevalence):
     tables = {"T": {"logistic": {"state": "yes", "overall": "5%", "odds_ratios": {"D=yes": 3}}}}
-    network = bnspec.run(spec(["P(T=yes, D=yes) = 0.045"], tables=tables)).network
-    assert network.evaluate("P(T=yes)") == pytest.approx(0.05, rel=1e-6)
-    assert "as facts" in refusal(spec(["P(T=yes | D=yes) = 0.1"], tables=tables)).hint
-    ratio = "odds(T=yes | D=yes) / odds(T=yes | D=no) = 3"
-    network = bnspec.run(spec(["P(T=yes | D=yes) = 0.1", "P(T=yes) = 5%", ratio])).network
-    assert network.evaluate("P(D=yes)") == pytest.approx((0.05 - 1 / 28) / (0.1 - 1 / 28))
+    result = bnspec.run(spec([fact], tables=tables, checks=[fact]))
+    joint = brute_joint(result._outcome.build.model)
+    assert result.ok and joint[:, 1].sum() == pytest.approx(0.05, rel=1e-6)
+    assert joint[1, 1] * joint[0, 0] / joint[1, 0] / joint[0, 1] == pytest.approx(3, rel=1e-9)
+    assert prevalence is None or joint[1].sum() == pytest.approx(prevalence)
+
+
+def test_a_fact_that_no_baseline_allows_is_refused():
+    tables = {"T": {"logistic": {"state": "yes", "overall": "5%", "odds_ratios": {"D=yes": 3}}}}
+    assert refusal(spec(["P(T=yes | D=yes) = 0.2"], tables=tables)).code == "conflicting-facts"
+
+
+def test_only_a_fact_that_bears_on_a_table_stands_in_for_it():
+    tables = {"A": {"p": {"no": 0.5, "yes": 0.5}}}
+    for fact, blank in ("P(D=yes) = 0.1", "T"), ("P(T=yes | D=yes) = 0.9", "D"), ("P(D=yes | T=yes) = 0.3", ""):
+        found = bnspec.run(spec([fact], names="ADT", tables=tables)).warnings
+        assert "".join(v for v in "ADT" for w in found if w.code == "missing-table" and f"`{v}`" in w.message) == blank
+
+
+def test_validate_shows_facts_and_finds_their_conflicts(tmp_path):
+    (path := tmp_path / "spec.yaml").write_text(json.dumps(spec(SCREENING)))
+    output = CliRunner().invoke(cli, ["validate", "--plan", str(path)]).output
+    assert "P(D=yes | T=yes) = 0.25  (fact;" in output and "bears on the tables of D, T" in output
+    path.write_text(json.dumps(spec([*SCREENING, "P(T=yes) >= 0.1"])))
+    result = CliRunner().invoke(cli, ["validate", str(path)])
+    assert result.exit_code == 2 and "conflicting-facts" in result.output
+
+
+def test_gaps_do_not_speak_for_a_fact():
+    data = cases([175, 175, 75, 75]).sample(frac=1, random_state=0, ignore_index=True)
+    data.loc[100:, "D"] = None
+    share = (data["D"][:100] == "yes").mean()
+    (verdict,) = bnspec.run(spec(["P(D=yes) <= 0.1"]), data=data).record["fit"]["facts"]
+    assert verdict["before"] == pytest.approx([share], abs=0.015) and verdict["rejected"]
+    # The binomial likelihood ratio of the hundred known cases.
+    z = np.sqrt(200 * (share * np.log(share / 0.1) + (1 - share) * np.log((1 - share) / 0.9)))
+    assert norm.isf(verdict["p_value"]) == pytest.approx(z, rel=0.15)
+
+
+def test_facts_on_a_test_give_a_hidden_prevalence():
+    written = spec(["P(T=yes | D=yes) = 0.9", "P(T=no | D=no) = 0.95"])
+    written["variables"]["D"]["hidden"] = True
+    network = bnspec.run(written, data=cases([1600, 400], "T")).network
+    # Rogan and Gladen's estimate, and its binomial error.
+    mean, error = (0.2 - 0.05) / 0.85, np.sqrt(0.2 * 0.8 / 2000) / 0.85
+    wanted = [mean, mean - 1.645 * error, mean + 1.645 * error]
+    assert list(network.evaluate("P(D=yes)", interval=True)) == pytest.approx(wanted, abs=0.5 * error)
+
+
+def flat(rng, count):
+    return rng.random((3, count))
+
+
+def ordered(rng, count):
+    return rng.random(count), *np.sort(rng.random((2, count)), axis=0)
+
+
+def few_rows(rng, count):
+    return (rng.beta(a + 1, b + 1, count) for a, b in ((1, 3), (0, 3), (1, 0)))
+
+
+def thin(rng, count):
+    return rng.beta(0.4, 0.4, (3, count))
+
+
+def alike(rng, count):
+    return rng.random(count), *[rng.random(count)] * 2
+
+
+def panel(rng, count):
+    low, high = (fitted_beta(*ends).rvs(count, random_state=rng) for ends in ((0.05, 0.2), (0.6, 0.85)))
+    return np.where(rng.random(count) < 0.5, low, high), *rng.random((2, count))
+
+
+def fitted_beta(low, high):
+    return beta(*np.exp(fsolve(lambda logs: beta(*np.exp(logs)).cdf([low, high]) - [0.05, 0.95], [1.5, 1.5])))
+
+
+EXPERTS = {"A": {"estimates": ["0.05 <= P(D=yes) <= 0.2"]}, "B": {"estimates": ["0.6 <= P(D=yes) <= 0.85"]}}
+
+
+@pytest.mark.parametrize(
+    ("prior", "more", "counts"),
+    [
+        (flat, {}, None),
+        (ordered, {"constraints": ["D increases T"]}, None),
+        (alike, {"constraints": ["P(T=yes | D=yes) = P(T=yes | D=no)"]}, None),
+        (few_rows, {"pipeline": [{"fit": {"ess": 2}}]}, [3, 0, 0, 1]),
+        (thin, {"pipeline": [{"fit": {"ess": 0.8}}]}, None),
+        (panel, {"experts": EXPERTS}, None),
+    ],
+)
+@pytest.mark.parametrize(
+    ("facts", "holds"),
+    [
+        (["P(T=yes) <= 0.1"], lambda joint, t: t <= 0.1),
+        (["P(D=yes | T=yes) >= 0.5"], lambda joint, t: joint / t >= 0.5),
+        (["P(D=yes | T=yes) = 0.3", "P(T=yes) <= 0.5"], lambda joint, t: (abs(joint / t - 0.3) < 0.005) & (t <= 0.5)),
+    ],
+)
+def test_the_posterior_is_that_of_rejection_sampling(prior, more, counts, facts, holds):
+    d, no, yes = prior(np.random.default_rng(0), 600_000)
+    positive = d * yes + (1 - d) * no
+    kept = holds(d * yes, positive)
+    network = bnspec.run(spec(facts, **more), data=cases(counts) if counts else None).network
+    for text, draws in {"P(D=yes)": d, "P(T=yes)": positive, "P(D=yes, T=yes)": d * yes}.items():
+        (value, *ends), own = network.evaluate(text, interval=True), draws[kept]
+        assert value == pytest.approx(own.mean(), abs=0.15 * own.std())
+        assert own.std() < 0.005 or [(own <= end).mean() for end in ends] == pytest.approx([0.05, 0.95], abs=0.04)
