@@ -25,6 +25,10 @@ def command(specs: tuple[Path, ...], show_plan: bool, only_specs: bool, as_json:
     for spec in filter(says_bnspec, specs) if only_specs else specs:
         try:
             loaded = load_spec(spec)
+            if loaded.plan.facts:
+                from bnspec.pipeline.tables import check_facts
+
+                check_facts(loaded.plan)
             ok, diagnostics, explanation = True, loaded.warnings, outline(loaded.plan) if show_plan else None
         except BnspecError as failure:
             ok, diagnostics, explanation = False, failure.diagnostics, None

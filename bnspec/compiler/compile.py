@@ -19,7 +19,7 @@ from bnspec.compiler.hidden import check_told_apart
 from bnspec.compiler.plan import Plan
 from bnspec.compiler.rules import RuleSet
 from bnspec.compiler.steps import list_steps, lower_steps
-from bnspec.compiler.tables import check_forgotten, lay_out, read_tables
+from bnspec.compiler.tables import check_blank, check_forgotten, lay_out, read_tables
 from bnspec.compiler.target import lower_target
 from bnspec.compiler.variables import declare
 from bnspec.core.diagnostics import BnspecError, Diagnostic, Origin, error, warning
@@ -108,7 +108,9 @@ def _plan(context: Context, has_data: bool, unseen: set[int], constraints: Seque
         check_told_apart(context, certain, knowledge, unseen)
     steps = lower_steps(context, listed, stated, rules, has_data)
     context.utilities = lower_utilities(context)
-    checks = lower_checks(context)
+    checks, facts = lower_checks(context), lower_facts(context)
+    if spec.tables and not has_data and context.whole and not document.open_rows:
+        check_blank(context, graph, knowledge, facts)
     drift = spec.drift or DriftSpec()
     return Plan(
         file=document.file,
@@ -122,7 +124,7 @@ def _plan(context: Context, has_data: bool, unseen: set[int], constraints: Seque
         steps=steps,
         fit=fit,
         knowledge=knowledge,
-        facts=lower_facts(context),
+        facts=facts,
         checks=checks,
         folds=spec.folds,
         drift_probability=drift.probability,

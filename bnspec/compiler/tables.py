@@ -11,9 +11,11 @@ from bnspec.compiler.distributions import Generator, distribution, generator, ro
 from bnspec.compiler.rules import RuleSet
 from bnspec.core.arrays import Floats, Ints
 from bnspec.core.diagnostics import Origin, error, listing, warning
+from bnspec.core.graph import Graph, ancestors
 from bnspec.core.knowledge import ExpertTable, TableKnowledge
 from bnspec.core.quoting import quote, scalar
 from bnspec.core.tables import Assignment, row_names, select_rows, table_shape
+from bnspec.parameters.facts.records import Fact
 from bnspec.spec.tables import TableSpec
 from bnspec.spec.text import Text
 
@@ -176,10 +178,16 @@ def check_forgotten(
                 "or `p: unknown` beside `given` to leave the other rows open"
             )
             context.refuse(error("missing-row", message, table.origin.span, hint=hint))
-    # A model may be written a table at a time, and `elicit` asks for the rest, so a whole table is no error.
-    stated = {table.child for table in written}.union((each.child for each in knowledge.estimates), knowledge.by_child)
-    blank = [x.name for v, x in enumerate(context.variables) if v not in stated and x.size > 1 and not x.decision]
-    if written and blank and not has_data and not (context.spec.facts or knowledge.overall_estimates):
+
+
+def check_blank(context: Context, graph: Graph, knowledge: TableKnowledge, facts: Sequence[Fact]) -> None:
+    """With no data. A model may be written a table at a time, and `elicit` asks for the rest, so it is no error."""
+    pooled = (v for each in knowledge.overall_estimates for v in (each.child, *dict(each.given)))
+    stated = ancestors(graph, pooled).union((each.child for each in knowledge.estimates), knowledge.by_child)
+    stated.update(*(fact.bears_on(graph) for fact in facts))
+    unwritten = ((v, x) for v, x in enumerate(context.variables) if x.name not in context.spec.tables)
+    blank = [x.name for v, x in unwritten if v not in stated and x.size > 1 and not x.decision]
+    if blank:
         message = (
             f"there are no data, table or constraint for {listing(blank)}, so all states are taken as equally likely"
         )

@@ -49,11 +49,11 @@ class TruncatedDirichlet:
 
     def __init__(self, problem: FitProblem, counts: Floats, prior: Prior) -> None:
         self._problem, self._layout = problem, problem.layout
-        self._pools = {v: pool.updated(self._layout.table(counts, v)) for v, pool in problem.pools.items()}
-        if self._pools:
+        self.pools = {v: pool.updated(self._layout.table(counts, v)) for v, pool in problem.pools.items()}
+        if self.pools:
             # Whatever needs a Dirichlet gets the one with the moments of the mixture's posterior.
             counts, prior = counts.copy(), Prior(prior.means.copy(), prior.ess.copy())
-            for v, pool in self._pools.items():
+            for v, pool in self.pools.items():
                 self._layout.table(counts, v)[pool.rows] = 0
                 self._layout.table(prior.means, v)[pool.rows] = pool.mean
                 prior.ess[self._layout.first_row[v] + pool.rows] = pool.strength
@@ -121,7 +121,7 @@ class TruncatedDirichlet:
     @cached_property
     def variances(self) -> Tables:
         variances = self._varies * self._free_mean * (1 - self._free_mean) / (self._totals + 1)
-        for v, pool in self._pools.items():
+        for v, pool in self.pools.items():
             self._layout.table(variances, v)[pool.rows] = pool.variance
         return self._layout.tables(self._with_spread(variances, "variance"))
 
@@ -161,7 +161,7 @@ class TruncatedDirichlet:
         logs = np.log(rng.standard_gamma(alpha + 1)) - rng.standard_exponential(alpha.shape) / np.maximum(alpha, 1e-280)
         known, means = (layout.table(cells, v)[rows] for cells in (self._problem.known, self._free_mean))
         drawn = np.where(known, means, softmax(logs))
-        if pool := self._pools.get(v):
+        if pool := self.pools.get(v):
             _, own, places = np.intersect1d(rows, pool.rows, return_indices=True)
             drawn[:, own] = pool.draws(places, count, rng)
         return drawn
@@ -176,7 +176,7 @@ class TruncatedDirichlet:
 
         alpha, table = self._alpha[self._varies], self._free_mean.copy()
         table[self._varies] = betaincinv(alpha, self._totals[self._varies] - alpha, level)
-        for v, pool in self._pools.items():
+        for v, pool in self.pools.items():
             self._layout.table(table, v)[pool.rows] = pool.quantile(level)
         return table
 
@@ -219,7 +219,7 @@ class TruncatedDirichlet:
         plain = chains(self._feasible, self._counts[cells], self._prior[cells], *self._near_mean)
         found: list[Chain | MixtureChain] = list(plain)
         for b, region in enumerate(stack.regions):
-            pool, width = self._pools.get(region.child), self._layout.shapes[region.child][1]
+            pool, width = self.pools.get(region.child), self._layout.shapes[region.child][1]
             if pool and np.isin(np.array(region.cells) // width, pool.rows).any():
                 from bnspec.parameters.panel.chain import MixtureChain
 

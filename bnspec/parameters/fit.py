@@ -1,9 +1,10 @@
 """Fits the tables of a network to counts, by any method, under the expert's knowledge."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from bnspec.parameters.methods import METHODS
 from bnspec.parameters.problem import FitProblem, Prior
 
 if TYPE_CHECKING:
+    from bnspec.parameters.facts.draws import GivenFacts
     from bnspec.parameters.panel.mixture import Mixture
 
 
@@ -56,6 +58,10 @@ class Fit:
     @property
     def variances(self) -> Tables:
         return self.distribution.variances
+
+    def held(self, cells: Floats, estimate: Floats) -> Floats:
+        """A draw of all cells round the estimate, roughly held to the facts."""
+        return cast("GivenFacts", self.distribution).held(cells, estimate) if self.facts else cells
 
     def draws(self, count: int, seed: int) -> list[Tables]:
         """Whole sets of tables from the posterior. Each meets the constraints and the facts."""
@@ -126,11 +132,9 @@ class Fitter:
             estimate = replace(estimate, table=table)
         facts: tuple[FactVerdict, ...] = ()
         if self.facts:
-            from bnspec.parameters.facts import verdicts as on_facts
-
-            imposed = self._solver.impose(estimate.table, distribution, is_mean=self.method == "posterior")
-            facts = tuple(on_facts.judge(self._solver, estimate.table, imposed, possible))
-            estimate, distribution = replace(estimate, table=imposed.table), imposed.distribution
+            table, distribution = self._solver.impose(estimate.table, distribution, is_mean=self.method == "posterior")
+            facts = self._on_facts(estimate.table, table, distribution, possible)
+            estimate = replace(estimate, table=table)
         tables, prior = self._checked(estimate), estimate.prior
         verdicts: tuple[Verdict, ...] = ()
         if problem.feasible:
@@ -148,6 +152,29 @@ class Fitter:
             distribution,
             facts,
         )
+
+    def without_facts(self) -> "Fitter":
+        plain = copy(self)
+        plain.facts = ()
+        return plain
+
+    def judged(self, fit: Fit, plain: Tables, counts: Sequence[Floats]) -> Fit:
+        """With the facts' verdicts from the tables and counts of a fit without them."""
+        before, after = map(self._problem.layout.join, (plain, fit.tables))
+        return replace(fit, facts=self._on_facts(before, after, fit.distribution, self._possible(counts)))
+
+    def nudged(self, fit: Fit, hold: float = 0) -> Fit:
+        """With its tables moved until these facts hold, the first of which are its own. `hold` is `find_centre`'s."""
+        solver, layout = self._solver, self._problem.layout
+        solver.hold = hold
+        model = solver.model(solver.nearest(layout.join(fit.tables), fit.distribution.ess)[1])
+        facts = (replace(v, after=solver.sides(model, own)) for v, own in zip(fit.facts, self.facts, strict=False))
+        return replace(fit, tables=model.tables, facts=tuple(facts))
+
+    def _on_facts(self, before: Floats, after: Floats, given: Distribution, counts: Floats) -> tuple[FactVerdict, ...]:
+        from bnspec.parameters.facts.verdicts import judge
+
+        return tuple(judge(self._solver, before, after, cast("GivenFacts", given).centre, counts))
 
     def _distribution(self, estimate: Estimate, counts: Floats) -> Distribution:
         return estimate.distribution or TruncatedDirichlet(self._problem, counts, self._proper(estimate.prior))

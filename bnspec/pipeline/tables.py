@@ -9,7 +9,7 @@ from bnspec.cluster.shards import Shards
 from bnspec.compiler.plan import FitStep, Plan
 from bnspec.core.arrays import Floats
 from bnspec.core.diagnostics import BnspecError, Diagnostic, Span, error
-from bnspec.core.executor import Executor
+from bnspec.core.executor import SERIAL, Executor
 from bnspec.core.graph import Graph
 from bnspec.core.knowledge import TableKnowledge
 from bnspec.core.tables import Assignment, table_shape
@@ -57,7 +57,11 @@ def fit_tables(
     def fitted(pooled: Sequence[Fact] = ()) -> Fitted:
         told = replace(plan, facts=(*plan.facts, *pooled)) if pooled else plan
         return meeting_overalls(
-            variables, graph, knowledge, lambda own: _fit(told, graph, own, step, data, executor, source, intervals)
+            variables,
+            graph,
+            knowledge,
+            told.facts,
+            lambda own: _fit(told, graph, own, step, data, executor, source, intervals),
         )
 
     if not knowledge.overall_estimates:
@@ -65,6 +69,16 @@ def fit_tables(
     from bnspec.pipeline.panel import meeting_pools
 
     return meeting_pools(TableLayout(variables, graph), knowledge, data, fitted)
+
+
+def check_facts(plan: Plan) -> None:
+    """Raises the errors that no cases could mend. Where the graph is learned, only a run can tell."""
+    if not plan.steps:
+        try:
+            fit_tables(plan, plan.graph, plan.knowledge, plan.fit, None, SERIAL)
+        except BnspecError as failure:
+            if failure.diagnostics[0].code in ("conflicting-facts", "bad-fact", "too-large"):
+                raise
 
 
 def _fit(

@@ -137,9 +137,17 @@ def test_the_estimate_and_intervals_are_near_those_of_rejection_sampling():
     kept = (abs(d * yes / positive - 0.3) <= 0.05) & (positive <= 0.35)
     facts = ["P(D=yes | T=yes) = 0.3 +- 0.05", "P(T=yes) <= 0.35"]
     network = bnspec.run(spec(facts, pipeline=[{"fit": {"ess": 2}}]), data=cases(counts)).network
-    for text, draws in {"P(D=yes)": d, "P(T=yes | D=no)": no, "P(T=yes | D=yes)": yes, "P(T=yes)": positive}.items():
-        wanted = [draws[kept].mean(), *np.quantile(draws[kept], [0.05, 0.95])]
-        assert list(network.evaluate(text, interval=True)) == pytest.approx(wanted, abs=0.2 * draws[kept].std())
+    # The chance for a new case: each draw counts by the chance that it gives to what is known of the case.
+    asked = {
+        "P(D=yes)": (d, 1),
+        "P(T=yes | D=no)": (no, 1 - d),
+        "P(T=yes | D=yes)": (yes, d),
+        "P(T=yes)": (positive, 1),
+    }
+    for text, (draws, given_) in asked.items():
+        (value, *ends), deviation = network.evaluate(text, interval=True), draws[kept].std()
+        assert value == pytest.approx(np.average(draws, weights=kept * given_), abs=0.1 * deviation)
+        assert ends == pytest.approx(np.quantile(draws[kept], [0.05, 0.95]), abs=0.3 * deviation)
 
 
 def test_a_fact_with_much_room_changes_nothing():

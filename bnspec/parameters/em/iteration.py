@@ -59,8 +59,12 @@ def estimate(
         discounted = fitter.fit(layout.tables(effective_counts(e_step, fit, layout.join(observed), seed)))
         verdicts = (replace(v, slack=own.slack) for v, own in zip(discounted.verdicts, fit.verdicts, strict=True))
         fit = replace(fit, counts=discounted.counts, verdicts=tuple(verdicts), distribution=discounted.distribution)
-        facts = (replace(v, after=own.after) for v, own in zip(discounted.facts, fit.facts, strict=True))
-        fit = replace(fit, facts=tuple(facts))
+    if intervals and fitter.facts:
+        # Gaps that were filled in under the facts would speak for them. Going on from here keeps hidden states' names.
+        free = e_step.under(fitter.without_facts())
+        plain = free.fitter.fit(layout.tables(_iterate(free, run.counts, MAX_ITERATIONS).counts))
+        counts = effective_counts(free, plain, layout.join(observed), seed)
+        fit = fitter.judged(fit, plain.tables, layout.tables(counts))
     if not run.converged:
         message = f"the tables were still moving after {run.iterations} iterations of EM"
         hint = "the known cells barely settle them; constraints, expert tables or fewer hidden states would help"
@@ -171,7 +175,7 @@ def effective_counts(e_step: EStep, fit: Fit, observed: Floats, seed: int) -> Fl
     weights = totals + ess
     unseen = any(not each.any() for each in layout.tables(observed))
     inflation = _inflation(
-        e_step.thinned(seed), table, weights, free, _CHAIN_STEPS_WHEN_HIDDEN if unseen else _CHAIN_STEPS, seed
+        e_step.thinned(seed), fit, weights, free, _CHAIN_STEPS_WHEN_HIDDEN if unseen else _CHAIN_STEPS, seed
     )
     effective = np.minimum(np.maximum((weights + 1) / inflation - 1 - ess, layout.totals(observed)), totals)
     # Subtracting, not scaling, keeps the whole pull of the known cells against a constraint that holds the table back.
@@ -180,19 +184,20 @@ def effective_counts(e_step: EStep, fit: Fit, observed: Floats, seed: int) -> Fl
     return np.where(exact, observed, layout.normalised(left) * effective[layout.row_of])
 
 
-def _inflation(e_step: EStep, table: Floats, weights: Floats, free: Bools, steps: int, seed: int) -> Floats:
+def _inflation(e_step: EStep, fit: Fit, weights: Floats, free: Bools, steps: int, seed: int) -> Floats:
     """Each row's posterior variance over what it would be, had the expected counts been seen.
 
     A chain draws tables as if they had been, and takes an E-step from each draw. Where a step hands on the share f of
     a disturbance, the ratio sought is 1 / (1 - f). The chain's variance is 1 / (1 - f^2) and its covariance with the
     step before is f / (1 - f^2), which add up to that in every direction at once.
     """
-    layout, rng = e_step.layout, seeds.generator(seed, "worth")
+    layout, rng, table = e_step.layout, seeds.generator(seed, "worth"), e_step.layout.join(fit.tables)
     centre, moving = table * weights[layout.row_of], (free & (weights > 0))[layout.row_of]
     alpha, extra, (base, _) = centre, np.zeros(len(table)), e_step.expect(table)
     for _ in range(steps):
         # The smallest gamma variates underflow, and a row of zeros would become uniform.
         draw = np.where(moving, layout.normalised(rng.standard_gamma(alpha) + 1e-200 * table), table)
+        draw = fit.held(draw, table)
         alpha = np.maximum(centre + e_step.expect(draw)[0] - base, centre / 100)
         shift = np.where(moving, layout.normalised(alpha) - table, 0)
         extra += shift * (shift + draw - table)

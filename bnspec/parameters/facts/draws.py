@@ -59,6 +59,21 @@ class GivenFacts:
         drawn[:, self._system.cells] = self.sampled[np.resize(chosen, count)]
         return list(map(self._layout.tables, drawn))
 
+    def held(self, cells: Floats, estimate: Floats) -> Floats:
+        """A quick stand-in for a draw: one that ignores the facts, updated by each range as by a normal observation."""
+        own, cells = self._system.cells, cells.copy()
+        changes = self.centre.slopes @ ((cells[own] - estimate[own]) / np.maximum(self.centre.point, 1e-300))
+        cells[own] = self._pushed(cells[own], -self._precisions @ changes)
+        return cells
+
+    @cached_property
+    def _precisions(self) -> Floats:
+        widths, found = self.centre.high - self.centre.low, np.zeros(self._gram.shape)
+        closed = self._live[np.isfinite(widths[self._live])]
+        own = np.ix_(closed, closed)
+        found[own] = np.linalg.pinv(self._gram[own] + np.diag(widths[closed] ** 2 / 12), 1e-12, hermitian=True)
+        return found
+
     @cached_property
     def sampled(self) -> Floats | None:
         """Points from the exact posterior, if it is needed and affordable."""

@@ -46,7 +46,9 @@ def predictive(
     mean = np.where(moved, mean / system.totals(mean), centre)
     ess = system.totals(mean * (1 - mean)) / (system.totals(sample.var(axis=0)) + 1e-12)
     inner = [
-        replace(bound, low=max(low, bound.low), high=min(high, bound.high)) if bound.low < low < high < bound.high else bound
+        replace(bound, low=max(low, bound.low), high=min(high, bound.high))
+        if bound.low < low < high < bound.high
+        else bound
         for bound, (low, high) in zip(system.bounds, np.quantile(system.values(sample), _INNER, axis=0).T, strict=True)
     ]
     near = Posterior(mean, np.where(np.isinf(posterior.ess), np.inf, np.maximum(ess, 1)), posterior.linears)

@@ -24,6 +24,8 @@ from bnspec.parameters.problem import FitProblem
 
 WALKERS = 512
 _PLAIN_DRAWS, _PLAIN_CELLS = 8192, 8_000_000
+_STARTS = 50
+"""So many exact draws are a better start than rough ones."""
 _PHASES = 16
 """Of a chain. The ends of the later half are the sample."""
 _SWEEPS = 2, 8
@@ -83,7 +85,8 @@ class Sampler:
         if kept.shape[1] < _PLAIN_DRAWS // 3:
             if not (sweeps := self._sweeps()):
                 return None
-            walkers = np.hstack([kept, rough(WALKERS).T])[:, :WALKERS].copy()
+            starts = kept if kept.shape[1] >= _STARTS else np.hstack([kept, rough(WALKERS).T])
+            walkers = starts.take(np.arange(WALKERS), axis=1, mode="wrap")
             walkers[self._moving] = np.maximum(walkers[self._moving], 1e-100)
             kept = np.hstack([*self._walk(walkers, plain, sweeps)][_PHASES // 2 :])
         return self._narrowed(kept)

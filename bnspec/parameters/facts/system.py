@@ -63,7 +63,7 @@ class System:
     def linearised(self, columns: Floats, chosen: Ints | None = None) -> tuple[Floats, Floats]:
         """The values, and their derivatives by the logarithms of the cells. Any axis of the points comes last."""
         bounds = self.bounds if chosen is None else [self.bounds[k] for k in chosen.tolist()]
-        found, gradients = {}, {}
+        found, gradients = dict[Query, float | Floats](), {}
         for query, own, cells in self._needed(bounds):
             found[query], gradient = (own.gradient if columns.ndim == 1 else own.gradients)(columns[cells])
             gradients[query] = cells, gradient
