@@ -153,7 +153,7 @@ def _cause(lock: NetworkFile, outcome: Run, cases: Cases | None) -> Cause:
 def _tolerances(outcome: Run) -> dict[str, Tolerance]:
     """How far each table may differ between machines."""
     built = outcome.build
-    plain = _ITERATED if built.em or built.fit.facts else _EXACT
+    plain = _SAMPLED if built.fit.facts else _ITERATED if built.em else _EXACT
     return {
         variable.name: _SAMPLED if v in built.knowledge.by_child else plain
         for v, variable in enumerate(built.model.variables)

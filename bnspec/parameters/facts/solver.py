@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -41,6 +42,11 @@ def is_met(fact: Fact, model: Model) -> bool:
         values = {query: answers.value(model, query) for query in fact.queries}
         return holds(replace(fact.claim, tolerance=fact.claim.tolerance + PRECISION), values, 1e-10)
     return False
+
+
+class Imposed(NamedTuple):
+    table: Floats
+    distribution: GivenFacts
 
 
 class FactSolver:
@@ -89,7 +95,7 @@ class FactSolver:
 
     @one_blas_thread()
     @np.errstate(all="ignore")
-    def impose(self, table: Floats, distribution: Distribution, *, is_mean: bool) -> tuple[Floats, GivenFacts]:
+    def impose(self, table: Floats, distribution: Distribution, *, is_mean: bool = False) -> Imposed:
         """The estimate and the posterior under the facts. `is_mean` says whether `table` is a posterior mean."""
         system, posterior = self.whole, self.posterior(self.whole, table, distribution.ess)
         centre, cells = self.nearest(table, distribution.ess)
@@ -102,7 +108,7 @@ class FactSolver:
             point = predictive(self.layout, system, self.function, posterior, centre.point, given.sampled)
             own, broken = self.verified(self.facts, system, table, point)
             cells = cells if broken else own
-        return cells, given
+        return Imposed(cells, given)
 
     def model(self, cells: Floats) -> Model:
         return Model("", tuple(self.layout.variables), self.layout.graph, self.layout.tables(cells))
