@@ -1,8 +1,10 @@
 """Held-out predictions of real outcomes, beside scikit-learn's, in five stratified folds.
 
-python -m tests.benchmarks.prediction [--models NAME ...] [--cache FOLDER] [SET ...]
+python -m tests.benchmarks.prediction [--models NAME ...] [--cache FOLDER] [--more FOLDER] [SET ...]
 python -m tests.benchmarks.prediction --speed
 python -m tests.benchmarks.prediction --knowledge
+
+`--more` adds the CSV files of a folder, whose `index.tsv` has the columns `name` and `target`.
 """
 
 import argparse
@@ -33,7 +35,9 @@ from bnspec.evaluation.held_out import total_loss
 from tests.support import ROOT, SHARED
 
 FOLDER = SHARED / "data" / "tabular"
-DESIGNED_ON = "heart", "titanic", "wdbc", "german", "birthwt", "pbc", "mroz"
+DESIGNED_ON = "heart", "titanic", "wdbc", "german", "birthwt", "pbc", "mroz", "wine", "biopsy"
+DESIGNED_ON += "mlc_churn", "attrition", "chile", "swisslabor", "fgl", "oj"
+DESIGNED_ON += "vehicle", "ionosphere", "contraceptive", "crx"
 """Choices of method were made on these. The other sets only judge them."""
 IDENTIFIERS = ["ID", "pid", "id", "seqn"]
 PEERS = {
@@ -48,9 +52,9 @@ PEERS = {
 NETWORKS = "target", "target, last tier", "no target", "no target, last tier", "no target, same bins"
 
 
-def folds(name, target):
+def folds(path, target):
     """The training rows, the held-out ones, and those with half of their cells missing."""
-    frame = pd.read_csv(FOLDER / f"{name}.csv").drop(columns=IDENTIFIERS, errors="ignore")
+    frame = pd.read_csv(path).drop(columns=IDENTIFIERS, errors="ignore")
     halved = frame.mask(np.random.default_rng(0).random(frame.shape) < 0.5)
     for train, test in StratifiedKFold(5, shuffle=True, random_state=0).split(frame, frame[target]):
         yield frame.iloc[train], frame.iloc[test], halved.iloc[test]
@@ -65,10 +69,10 @@ def prepared(model):
     return make_pipeline(columns, PEERS[model])
 
 
-def peer(model, name, target):
+def peer(model, path, target):
     """For each fold: the true classes, the predictions from all cells and from half, the seconds, and no more."""
     found = []
-    for train, test, halved in folds(name, target):
+    for train, test, halved in folds(path, target):
         started = time.process_time()
         fitted = prepared(model).fit(train.drop(columns=target), train[target])
         seconds = time.process_time() - started
@@ -94,10 +98,10 @@ def with_same_bins(spec, train):
     return {key: value for key, value in spec.items() if key != "target"} | {"variables": declared}
 
 
-def network(model, name, target):
+def network(model, path, target):
     """As `peer`, then the log loss of all columns, and the worst marginal's distance in standard errors."""
-    spec, found = drafted(model, FOLDER / f"{name}.csv", target), []
-    for train, test, halved in folds(name, target):
+    spec, found = drafted(model, path, target), []
+    for train, test, halved in folds(path, target):
         own = with_same_bins(spec, train) if model == "no target, same bins" else spec
         started = time.process_time()
         built = bnspec.run(own, data=train, jobs=1).network
@@ -176,17 +180,22 @@ def main():
     parser.add_argument("sets", nargs="*")
     parser.add_argument("--models", nargs="+", default=[*PEERS, *NETWORKS])
     parser.add_argument("--cache", help="a folder in which to keep the peers' predictions")
+    parser.add_argument("--more", type=Path, nargs="+", default=[])
     parser.add_argument("--speed", action="store_true")
     parser.add_argument("--knowledge", action="store_true")
     options = parser.parse_args()
     if options.speed or options.knowledge:
         (speed if options.speed else knowledge)()
         return
-    targets = pd.read_csv(FOLDER / "index.tsv", sep="\t", index_col="name")["target"]
+    sets = {
+        row.name: (folder / f"{row.name}.csv", row.target)
+        for folder in (FOLDER, *options.more)
+        for row in pd.read_csv(folder / "index.tsv", sep="\t").itertuples()
+    }
     cached = Memory(options.cache, verbose=0).cache(peer)
     table = pd.DataFrame(
-        {"set": name, "model": model} | measures((cached if model in PEERS else network)(model, name, targets[name]))
-        for name in options.sets or targets.index
+        {"set": name, "model": model} | measures((cached if model in PEERS else network)(model, *sets[name]))
+        for name in options.sets or sets
         for model in options.models
     )
     print(table.round(3).to_string(index=False))
