@@ -16,7 +16,7 @@ from bnspec.cluster import open_executor
 from bnspec.core.arrays import Floats
 from bnspec.core.diagnostics import error, listing
 from bnspec.core.model import Model
-from bnspec.core.variable import number
+from bnspec.core.variable import Variable, number
 from bnspec.data.drafting.draft import draft_frame
 from bnspec.pipeline.build import build_spec
 from bnspec.pipeline.load import load_spec
@@ -60,6 +60,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             built = build_spec(loaded, executor, explain=False)
         self.warnings_ = [*loaded.warnings, *built.warnings]
         self._model = built.model
+        self._drafted = self.spec is None
         self._unknown = loaded.dataset.source.unknown if self.spec is not None and loaded.dataset else "missing"
         v = [variable.heading for variable in self._model.variables].index(heading)
         self.target_ = self._model.variables[v].name
@@ -72,7 +73,11 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict_proba(self, X: Any) -> Floats:
         check_is_fitted(self)
-        found = self.network_.predict(self._frame(X, reset=False), self.target_, unknown=self._unknown)
+        frame = self._frame(X, reset=False)
+        for variable in self._model.variables if self._drafted else ():
+            if variable.ordered and not variable.cuts and variable.heading in frame:
+                frame[variable.heading] = _nearest(variable, frame[variable.heading])
+        found = self.network_.predict(frame, self.target_, unknown=self._unknown)
         if rows := found.attrs["impossible"]:
             raise error("impossible-evidence", f"the model rules out the evidence of rows {listing(map(str, rows))}")
         return found.to_numpy()[:, self._states]
@@ -94,6 +99,20 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
+
+
+def _nearest(variable: Variable, cells: pd.Series[Any]) -> pd.Series[Any]:
+    """Where the states are numbers, any other number becomes the nearest of them."""
+    levels = {float(value): state for state in variable.states if (value := number(state)) is not None}
+    if len(levels) < variable.size:
+        return cells
+    unseen = {cell: number(str(cell)) for cell in cells.dropna().unique() if variable.code(str(cell)) is None}
+    moved = {
+        cell: levels[min((abs(level - float(value)), level) for level in levels)[1]]
+        for cell, value in unseen.items()
+        if value is not None
+    }
+    return cells.astype(object).map(lambda cell: moved.get(cell, cell)) if moved else cells
 
 
 def _target_column(document: Document, frame: pd.DataFrame, name: object) -> str:

@@ -44,3 +44,14 @@ def test_a_spec_gives_bayes_rule_and_keeps_a_class_that_no_case_has():
     assert fitted.predict_proba(X) == pytest.approx(np.array(expected))
     assert fitted.predict(X).tolist() == ["mild", "well", "well"]
     assert list(X) == ["Test"]
+
+
+@pytest.mark.parametrize("dtype", [float, object])
+def test_a_number_that_training_never_showed_counts_as_the_nearest(dtype):
+    rng = np.random.default_rng(0)
+    children = rng.choice([0, 1, 2, 5], 300)
+    fitted = bnspec.Classifier().fit(pd.DataFrame({"children": children}), children + rng.logistic(size=300) > 2)
+    new, seen = ([-1, 1.2, 4, 9, None], [0, 1, 5, 5, None])
+    found, wanted = (fitted.predict_proba(pd.DataFrame({"children": each}, dtype=dtype)) for each in (new, seen))
+    assert found == pytest.approx(wanted)
+    assert found[0, 1] < found[4, 1] < found[3, 1]

@@ -37,7 +37,7 @@ from tests.support import ROOT, SHARED
 FOLDER = SHARED / "data" / "tabular"
 DESIGNED_ON = "heart", "titanic", "wdbc", "german", "birthwt", "pbc", "mroz", "wine", "biopsy"
 DESIGNED_ON += "mlc_churn", "attrition", "chile", "swisslabor", "fgl", "oj"
-DESIGNED_ON += "vehicle", "ionosphere", "contraceptive", "crx"
+DESIGNED_ON += "vehicle", "ionosphere", "contraceptive", "crx", "hpc_data"
 """Choices of method were made on these. The other sets only judge them."""
 IDENTIFIERS = ["ID", "pid", "id", "seqn"]
 PEERS = {

@@ -8,6 +8,7 @@ import pytest
 import yaml
 from click.testing import CliRunner
 from scipy.special import expit, softmax
+from sklearn.linear_model import LogisticRegression
 
 import bnspec
 from bnspec.cli.main import bnspec as main
@@ -19,6 +20,7 @@ from bnspec.data.coded import Data
 from bnspec.data.drafting.draft import draft_frame
 from bnspec.parameters.target.additive import Additive
 from bnspec.parameters.target.junction import JunctionTree
+from bnspec.parameters.target.stacking import left_out, stacked
 from tests.support import brute_joint
 
 EFFECTS = np.array([0.9, -0.7, 0.6, 0.5, -0.5, 0.4])
@@ -214,3 +216,78 @@ def test_init_drafts_a_target_that_runs(tmp_path, monkeypatch):
     from_frame = bnspec.run(yaml.load(draft_frame(frame, "Y"), yaml.BaseLoader), data=frame).network
     assert bnspec.read("cases.yaml").predict(frame, "Y").equals(from_frame.predict(frame, "Y"))
     assert all(a != "A" or b != "Y" for a, b in from_frame.edges) and "Y" in parents(from_frame, "A")
+
+
+def test_leaving_a_case_out_agrees_with_fitting_without_it():
+    rng = np.random.default_rng(0)
+    x, ones = rng.normal(size=(60, 4)), np.ones(60)
+    y = x[:, 0] > rng.logistic(size=60)
+
+    def mode(rows):
+        return LogisticRegression(fit_intercept=False, tol=1e-9).fit(x[rows], y[rows]).coef_
+
+    p = expit(x @ mode(slice(None))[0])
+    covariance = np.linalg.inv(x.T @ (x * (p * (1 - p))[:, None]) + np.eye(4))
+    found = left_out(x, mode(slice(None)), covariance, (y - p)[:, None], (p * (1 - p))[:, None, None], ones)
+    assert found[:10, 0] == pytest.approx([x[k] @ mode(np.arange(60) != k)[0] for k in range(10)], abs=0.03)
+
+
+def test_stacking_finds_the_weights_of_two_predictors_and_none_below_zero():
+    rng = np.random.default_rng(0)
+    first, second = rng.normal(size=(2, 20_000, 1))
+    y = 0.6 * first + 0.9 * second - 0.4 > rng.logistic(size=first.shape)
+
+    def derivatives(logits):
+        return y - expit(logits), (expit(logits) * expit(-logits))[..., None]
+
+    assert stacked(first, second, derivatives) == pytest.approx([0.6, 0.9, -0.4], abs=0.05)
+    assert stacked(first, -second, derivatives)[1] == 0
+
+
+def test_many_weak_interactions_add_up():
+    rng = np.random.default_rng(0)
+    cells = rng.choice([-1, 1], size=(12, 3000))
+    for k in range(1, 12):
+        cells[k] = np.where(rng.random(3000) < 0.4, cells[k - 1], cells[k])
+    risks = expit(0.3 * cells.sum(axis=0) + 0.12 * (cells[1:] * cells[:-1]).sum(axis=0))
+    frame, y = pd.DataFrame(cells.T).add_prefix("X"), 1 * (rng.random(3000) < risks)
+    found = bnspec.run({"bnspec": 1, "target": "Y"}, data=frame.assign(Y=y)).network.predict(frame, "Y")["1"]
+    additive = LogisticRegression().fit(frame, y).predict_proba(frame)[:, 1]
+    assert abs(found - risks).mean() < 0.85 * abs(additive - risks).mean()
+
+
+def test_a_bound_on_the_prevalence_is_a_fact_and_holds_as_one():
+    frame, line = patients(300)[0], "P(Y=yes) <= 0.1"
+    with pytest.raises(BnspecError) as failure:
+        built(frame, constraints=[line])
+    (diagnostic,) = failure.value.diagnostics
+    assert diagnostic.code == "is-a-fact" and diagnostic.hint.endswith(f"facts:\n  - {line}")
+    plain, rare = built(frame), built(frame, facts=[line])
+    assert 0.07 < rare.query("Y")["yes"] <= 0.1 + 1e-6
+    odds = [np.log(p["yes"] / p["no"]) for p in (each.predict(frame, "Y") for each in (plain, rare))]
+    assert np.ptp(odds[0] - odds[1]) < 0.05
+
+
+def test_facts_constraints_rules_and_gaps_hold_together():
+    frame, _ = patients(400)
+    frame = frame.assign(A=np.where(frame["A"] > 50, "high", "low"))
+    frame = frame.mask(np.random.default_rng(1).random(frame.shape) < 0.05)
+    network = built(
+        frame,
+        variables=spec()["variables"] | {"A": ["low", "high"]},
+        structure={"required": ["Y -> A"], "forbidden": ["C -> D", "D -> C"]},
+        constraints=["P(A=high | Y=no, ...) <= 0.2", "Y increases C"],
+        facts=["P(Y=yes | A=high) >= 0.75"],
+    )
+    assert network.query("A", {"Y": "no"})["high"] <= 0.2 + 1e-6
+    assert network.query("Y", {"A": "high"})["yes"] >= 0.75 - 1e-6
+    assert (network.query("C", {"Y": "no"}) - network.query("C", {"Y": "yes"})).cumsum().min() > -1e-6
+    assert not {("C", "D"), ("D", "C")} & set(network.edges)
+
+
+def test_a_weight_counts_as_so_many_rows():
+    frame = patients(150)[0].assign(n=np.arange(150) % 3 + 1)
+    steps = {"pipeline": [{"learn": {"score": "bic"}}]}
+    weighted = built(frame, data={"weight": {"column": "n", "kind": "count"}}, **steps)
+    copied = built(frame.loc[frame.index.repeat(frame["n"])].drop(columns="n"), **steps)
+    assert weighted.predict(frame, "Y").to_numpy() == pytest.approx(copied.predict(frame, "Y").to_numpy())

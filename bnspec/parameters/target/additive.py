@@ -19,17 +19,22 @@ from bnspec.data.coded import Data
 from bnspec.data.counts import family_counts
 from bnspec.parameters.dirichlet import softmax
 from bnspec.parameters.prior.design import basis
+from bnspec.parameters.target.stacking import left_out, ridge, stacked
 
 Term = tuple[int, ...]
 """The variables that an effect is a function of: none, one or two."""
 
-_INTERCEPT, _EFFECT, _WALK, _PAIR = range(4)
-_VARIANCES = np.array([25.0, 0.15, 0.02, 0.02])
+_INTERCEPT, _EFFECT, _WALK, _PAIR, _WEAK_PAIR = range(5)
+_VARIANCES = np.array([25.0, 0.15, 0.02, 0.02, 0.003])
 """Of a coefficient of each kind, before the cases."""
-_POOLING = 2.0
+_POOLING = np.array([2.0, 2.0, 2.0, 2.0, 10.0])
 """The coefficients that a kind's variance is worth in each of its terms."""
-_WAVES, _PAIR_WAVES = 6, 2
-_MOST_COEFFICIENTS = 1200
+_DISCRIMINANT_SCALES = np.array([0.0, 1.0, 0.5, 0.0, 0.0])
+_WAVES, _PAIR_WAVES, _TESTED_WAVES, _WEAK_WAVES = 12, 4, 2, 1
+"""Of an ordered variable: alone, in a pair that interacts, in the test for that, and in any other pair."""
+_MOST_COEFFICIENTS, _AMPLE_COEFFICIENTS = 1200, 400
+"""The second is as many as are worth their time in finer waves."""
+_HEREDITY = 0.7
 _ROUNDS, _MOST_STEPS, _CONVERGED = 8, 40, 0.05
 _BATCH_CELLS = 1 << 21
 
@@ -108,14 +113,26 @@ def batches(rows: int, width: int) -> Iterator[slice]:
 class Additive:
     """The posterior of the regression on `terms`. A gap in a predictor has the mean effect."""
 
-    def __init__(self, data: Data, target: int, terms: Sequence[Term], start: "Additive | None" = None) -> None:
-        """`start` is a fit of the first of these terms."""
+    def __init__(
+        self,
+        data: Data,
+        target: int,
+        terms: Sequence[Term],
+        start: "Additive | None" = None,
+        weak: Mapping[Term, float] | None = None,
+    ) -> None:
+        """`start` is a fit of the first of these terms. `weak` has further pairs, each with its prior scale."""
         self._data, self._target = data, target
         self._rows: Ints = np.flatnonzero(data.codes[target] < data.sizes[target])
         self._states = basis(int(data.sizes[target]), False) * math.sqrt(2)
-        self.terms = [(), *terms]
-        room = _MOST_COEFFICIENTS // (self._states.shape[1] * len(self.terms))
-        self._waves: int = start._waves if start else min(max(room, 1), _WAVES)
+        self._weak = weak or {}
+        self.terms = [(), *terms, *self._weak]
+        width = self._states.shape[1] * len(self.terms)
+        room = max(_AMPLE_COEFFICIENTS // width, min(_MOST_COEFFICIENTS // width, _WAVES // 2), 1)
+        self._waves: int = start._waves if start else min(room, _WAVES)
+        pairs = {term: 0.0 for term in terms if len(term) == 2}
+        finest = (w for w in range(_PAIR_WAVES, 0, -1) if self._affordable(pairs, w, _AMPLE_COEFFICIENTS) == pairs)
+        self._pair_waves = max(next(finest, 0), _TESTED_WAVES)
         parts = [self._columns(term) for term in self.terms]
         self._bases = [columns for columns, _ in parts]
         self._kinds = np.concatenate([kinds for _, kinds in parts])
@@ -174,7 +191,7 @@ class Additive:
         mains = [term[0] for term in self.terms if len(term) == 1]
         if len(mains) < 2:
             return {}
-        sides = [contrasts(self._data, v, _PAIR_WAVES) for v in mains]
+        sides = [contrasts(self._data, v, _TESTED_WAVES) for v in mains]
         owners = np.repeat(np.eye(len(mains)), [side.shape[1] for side in sides], axis=0)
         slopes, bends = np.zeros((2, len(self.mean), len(owners), len(owners)))
         for rows, features in self._batches():
@@ -188,18 +205,61 @@ class Additive:
         factors = np.logaddexp.reduce(owners.T @ each @ owners) - math.log(len(variances))
         odds = factors + _prior_odds(factors[np.triu_indices(len(mains), 1)])
         found = {(mains[a], mains[b]): float(odds[a, b]) for a, b in np.argwhere(np.triu(odds > 0, 1)).tolist()}
-        widths = dict(zip(mains, owners.sum(axis=0), strict=True))
-        best = sorted(found, key=lambda pair: -found[pair])
-        used = itertools.accumulate(widths[a] * widths[b] * len(self.mean) for a, b in best)
-        return {pair: found[pair] for pair, total in zip(best, used, strict=True) if total <= _MOST_COEFFICIENTS / 2}
+        return self._affordable(found, _TESTED_WAVES, _MOST_COEFFICIENTS // 2)
+
+    def weak_pairs(self, pairs: Collection[Term]) -> Mapping[Term, float]:
+        """Each one's prior scale, by the principle of heredity: variables with large effects interact the most."""
+        sizes = {
+            term[0]: math.sqrt(_shares(self._data, term[0]) @ (effect[0] ** 2).sum(axis=1))
+            for term, effect in self.effects(self.mean[None]).items()
+            if len(term) == 1
+        }
+        usual = sum(sizes.values()) / max(len(sizes), 1) + 1e-9
+        shares = {v: 1 - _HEREDITY + _HEREDITY * size / usual for v, size in sizes.items()}
+        scales: dict[Term, float] = {(a, b): math.sqrt(shares[a] * shares[b]) for a, b in pairs}
+        return self._affordable(scales, _WEAK_WAVES, _AMPLE_COEFFICIENTS // 2)
+
+    def _affordable(self, pairs: Mapping[Term, float], waves: int, room: int) -> dict[Term, float]:
+        """Those with the greatest values, while there is room for their coefficients."""
+        widths = {v: contrasts(self._data, v, waves).shape[1] for v in set(itertools.chain(*pairs))}
+        found: dict[Term, float] = {}
+        for a, b in sorted(pairs, key=lambda pair: -pairs[pair]):
+            if (width := widths[a] * widths[b] * self._states.shape[1]) <= room:
+                found[a, b], room = pairs[a, b], room - width
+        return found
+
+    @one_blas_thread()
+    def stack(self) -> None:
+        """Adds as much of a linear discriminant as helps to predict cases that are left out (Wolpert's stacking).
+
+        A discriminant learns from every case, and a regression mostly from those near a border between classes.
+        """
+        x, weights = self._features(self._rows), self._data.weights[self._rows] * self._data.scale
+        scales = _DISCRIMINANT_SCALES[self._kinds]
+        classes = self._states[self._data.codes[self._target, self._rows]]
+        discriminant, scores = ridge(x[:, scales > 0] * scales[scales > 0], classes, weights)
+        identity = np.eye(len(self.mean))
+        own = left_out(x, self.mean, self._covariance, *self._derivatives(self._rows, x, self.mean)[1:], weights)
+        mix = stacked(own, scores, lambda logits: self._derivatives(self._rows, logits, identity)[1:])
+        self.mean = mix[0] * self.mean
+        self.mean[:, scales > 0] += mix[1] * discriminant * scales[scales > 0]
+        self.mean[:, 0] += mix[2:]
+
+    def response(self) -> Floats:
+        """How the target's distribution over the cases moves with its logits."""
+        bends = sum(self._derivatives(rows, x, self.mean)[2].sum(axis=0) for rows, x in self._batches())
+        inverse = np.linalg.pinv(self._states)
+        found: Floats = inverse.T @ bends @ inverse / (self._data.weights[self._rows].sum() * self._data.scale)
+        return found
 
     def _columns(self, term: Term) -> tuple[Floats, Ints]:
         """A term's columns, with a row for each combination of states and gaps, and their kinds."""
         if not term:
             return np.ones((1, 1)), np.array([_INTERCEPT])
         if len(term) == 2:
-            a, b = (contrasts(self._data, v, _PAIR_WAVES) for v in term)
-            return np.kron(a, b).astype(np.float64), np.full(a.shape[1] * b.shape[1], _PAIR)
+            waves, kind = (_WEAK_WAVES, _WEAK_PAIR) if term in self._weak else (self._pair_waves, _PAIR)
+            a, b = (contrasts(self._data, v, waves) for v in term)
+            return np.kron(a, b).astype(np.float64) * self._weak.get(term, 1), np.full(a.shape[1] * b.shape[1], kind)
         variable, columns = self._data.variables[term[0]], contrasts(self._data, term[0], self._waves)
         kinds = np.full(columns.shape[1], _EFFECT)
         if variable.ordered:
@@ -250,6 +310,10 @@ class Additive:
             own, residuals, curvatures = self._derivatives(rows, features, point)
             value, gradient = value + own, gradient + residuals.T @ features
             for j, k in itertools.combinations_with_replacement(range(len(point)), 2):
+                if j == k:  # numpy halves the work of a matrix times its own transpose
+                    scaled = features * np.sqrt(np.maximum(curvatures[:, j, [k]], 0))
+                    hessian[j, :, k] += scaled.T @ scaled
+                    continue
                 hessian[j, :, k] += features.T @ (features * curvatures[:, j, [k]])
                 hessian[k, :, j] = hessian[j, :, k]
         return value, gradient.ravel(), hessian.reshape(point.size, -1)
@@ -280,8 +344,9 @@ class Additive:
         """A variance is its coefficients' sum of squares over how many of them the cases determine."""
         squares = (mode**2).sum(axis=0)
         determined = (1 - self._covariance.diagonal().reshape(mode.shape) / self._variances).sum(axis=0)
-        pooled = (np.bincount(self._kinds, squares, 4) + _VARIANCES) / (np.bincount(self._kinds, determined, 4) + 1)
-        groups = self._owners * 4 + self._kinds
+        kinds, count = self._kinds, len(_VARIANCES)
+        pooled = (np.bincount(kinds, squares, count) + _VARIANCES) / (np.bincount(kinds, determined, count) + 1)
+        groups = self._owners * count + kinds
         own_squares, own_determined = (np.bincount(groups, each)[groups] for each in (squares, determined))
-        self._variances = (own_squares + _POOLING * pooled[self._kinds]) / (own_determined + _POOLING)
+        self._variances = (own_squares + (_POOLING * pooled)[kinds]) / (own_determined + _POOLING[kinds])
         self._variances[0] = _VARIANCES[_INTERCEPT]

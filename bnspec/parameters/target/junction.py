@@ -5,7 +5,7 @@ posterior is the regression whatever the potentials are. Proportional fitting se
 distribution. Where the families form a junction tree, that product is an ordinary network of the same graph.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -43,9 +43,18 @@ class JunctionTree:
         return next((v for v, family in self.families.items() if set(members) <= set(family)), None)
 
     def tables(
-        self, fitted: Mapping[int, Floats], effects: Mapping[Term, Floats], rows: Floats, sweeps: int
+        self,
+        fitted: Mapping[int, Floats],
+        effects: Mapping[Term, Floats],
+        rows: Floats,
+        sweeps: int,
+        excess: Callable[[Floats], Floats] = np.zeros_like,
     ) -> dict[int, Floats]:
-        """`fitted` are the tables to stay near, and `rows` is the distribution of the target's parents."""
+        """`fitted` are the tables to stay near, and `rows` is the distribution of the target's parents.
+
+        The intercept is shifted to make each of the target's states as common as under `fitted`. From that shift,
+        `excess` says how much more common they may be.
+        """
         target = self.target
         tables = {v: np.maximum(fitted[v], _TINY).reshape(-1, *self._sizes(own)) for v, own in self.families.items()}
         logits = {v: np.zeros(table.shape) for v, table in tables.items()}
@@ -56,7 +65,8 @@ class JunctionTree:
         shares = rows.reshape(1, *tables[target].shape[1:-1], 1)
         classes = self._classes(tables, shares)
         wanted = {v: self._mixed(v, tables[v], classes[v]) for v in self._hosts}
-        potentials, root = dict(wanted), logits[target]
+        potentials, parents = dict(wanted), tuple(range(1, shares.ndim - 1))
+        aim = prevalence = (tables[target] * shares).sum(axis=parents, keepdims=True)
         for _ in range(sweeps):
             checkpoint()
             sums, gap = dict(logits), 0.0
@@ -71,21 +81,12 @@ class JunctionTree:
                     gap = max(gap, 0.0 if scaling else float(abs(got - wanted[v]).max()))
                     potentials[v] = _normalised(potentials[v] * wanted[v] / np.maximum(got, _TINY))
                 sums[host] = sums[host] + self._spread((np.log(totals) + tops)[..., 0], self.families[v][:-1], host)
-            root = sums[target]
-            if gap < _CONVERGED:
+            before, aim = aim, prevalence + excess(_shift(sums[target], aim, shares))
+            tables[target] = softmax(sums[target] + _shift(sums[target], aim, shares))
+            if max(gap, abs(aim - before).max()) < _CONVERGED:
                 break
             classes = self._classes(tables, shares)
-        tables[target] = self._with_prevalence(root, tables[target], shares)
         return {v: table.reshape(fitted[v].shape) for v, table in tables.items()}
-
-    def _with_prevalence(self, logits: Floats, fitted: Floats, shares: Floats) -> Floats:
-        """The target's table, with the intercept that makes each state as common as under `fitted`."""
-        parents = tuple(range(1, logits.ndim - 1))
-        wanted = (fitted * shares).sum(axis=parents, keepdims=True)
-        for _ in range(_SHIFTS if parents else 1):
-            got = np.maximum((softmax(logits) * shares).sum(axis=parents, keepdims=True), _TINY)
-            logits = logits + np.log(wanted / got)
-        return softmax(logits)
 
     def _classes(self, tables: Mapping[int, Floats], shares: Floats) -> dict[int, Floats]:
         """For each child, the target's distribution given the child's other parents."""
@@ -110,6 +111,15 @@ class JunctionTree:
 
     def _sizes(self, members: Sequence[int]) -> list[int]:
         return [self._variables[v].size for v in members]
+
+
+def _shift(logits: Floats, prevalence: Floats, shares: Floats) -> Floats:
+    """What to add to the logits of the target's table for its states to be this common."""
+    parents, shift = tuple(range(1, logits.ndim - 1)), np.zeros(prevalence.shape)
+    for _ in range(_SHIFTS if parents else 1):
+        got = (softmax(logits + shift) * shares).sum(axis=parents, keepdims=True)
+        shift += np.log(np.maximum(prevalence, _TINY) / np.maximum(got, _TINY))
+    return shift
 
 
 def _normalised(array: Floats, axis: int = -1) -> Floats:

@@ -1,5 +1,7 @@
 """Turns the default fit into one that predicts the target, and keeps the expert's knowledge."""
 
+import itertools
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +17,7 @@ from bnspec.parameters.problem import FitProblem
 from bnspec.parameters.target.additive import Additive, batches, strongest
 from bnspec.parameters.target.junction import JunctionTree
 
+_DAMPING = 0.5
 _INTERVAL_DRAWS = 60
 _SWEEPS, _DRAW_SWEEPS = 60, 4
 """Of proportional fitting. Few leave the predictors' distribution a little off, and never the regression."""
@@ -39,8 +42,10 @@ class Tuning:
         """A target with no child to tune keeps its fit, since its own table is a regression already."""
         if len(self.tree.families) == 1:
             return table, distribution
-        tuned = self.joined(table[None], self.regression.mean[None], counts, _SWEEPS)[0]
-        return tuned, TunedPosterior(self, distribution, counts)
+        cases = self.problem.layout.table(counts, self._target).sum(axis=0)
+        leeway = _Leeway(self.regression.response(), cases * (self._target not in self._held))
+        tuned = self.joined(table[None], self.regression.mean[None], counts, _SWEEPS, leeway)[0]
+        return tuned, TunedPosterior(self, distribution, counts, leeway.excess)
 
     @cached_property
     def regression(self) -> Additive:
@@ -48,8 +53,12 @@ class Tuning:
         terms = [(v,) for v in strongest(data, target, [v for v in self.tree.predictors if data.sizes[v] > 1])]
         regression = Additive(sample := data.pilot(self.problem.seed), target, terms)
         pairs = [pair for pair in regression.interactions() if self.tree.holding(pair) is not None]
-        if pairs or sample is not data:
-            regression = Additive(data, target, [*terms, *pairs], regression)
+        families = (sorted(v for v in family if (v,) in terms) for family in self.tree.families.values())
+        linked = {pair for family in families for pair in itertools.combinations(family, 2)}
+        weak = regression.weak_pairs(sorted(linked.difference(pairs)))
+        regression = Additive(data, target, [*terms, *pairs], regression, weak)
+        if sample is data:
+            regression.stack()
         signs = {
             (influence.effect if influence.cause == target else influence.cause, influence.rising)
             for influence in (constraint.influence for constraint in self._knowledge.constraints)
@@ -60,14 +69,16 @@ class Tuning:
                 regression.believe(v, rising)
         return regression
 
-    def joined(self, fitted: Floats, coefficients: Floats, counts: Floats, sweeps: int) -> Floats:
+    def joined(
+        self, fitted: Floats, coefficients: Floats, counts: Floats, sweeps: int, excess: Callable[[Floats], Floats]
+    ) -> Floats:
         """Each draw of all cells, with a draw of the regression written into it."""
         layout, target, joined = self.problem.layout, self._target, fitted.copy()
         cells = {v: slice(layout.first_cell[v], layout.first_cell[v + 1]) for v in self.tree.families}
         cases = layout.table(counts, target).sum(axis=1) + 1e-9
         tables = {v: fitted[:, own] for v, own in cells.items()}
         effects = self.regression.effects(coefficients)
-        for v, table in self.tree.tables(tables, effects, cases / cases.sum(), sweeps).items():
+        for v, table in self.tree.tables(tables, effects, cases / cases.sum(), sweeps, excess).items():
             # A target that is held keeps its stated prevalence, which its children's tables update by Bayes' rule.
             if v not in self._held:
                 joined[:, cells[v]] = table
@@ -75,10 +86,31 @@ class Tuning:
         return np.array([self.problem.project(table, weights) for table in joined])
 
 
+class _Leeway:
+    """Lets the target's prevalence give way, within its standard error, so that the intercept need not.
+
+    The graph only approximates how the predictors go together, so the two disagree. Where the classes lie apart, a
+    prevalence that is a little off would take a great shift of every prediction to mend.
+    """
+
+    def __init__(self, response: Floats, cases: Floats) -> None:
+        self._response, total = response, cases.sum() + 1
+        self._errors = np.sqrt(np.maximum(cases - 1, 0) * (1 - cases / total)) / total
+        self.excess: Floats = np.zeros(len(cases))
+
+    def __call__(self, shift: Floats) -> Floats:
+        excess = np.clip(self.excess - _DAMPING * self._response @ shift.ravel(), -self._errors, self._errors)
+        gains, losses = np.maximum(excess, 0), np.maximum(-excess, 0)
+        moved = min(gains.sum(), losses.sum())
+        self.excess = moved * (gains / gains.sum() - losses / losses.sum()) if moved else 0 * excess
+        return self.excess
+
+
 class TunedPosterior:
     """Each draw joins a draw of the default fit to a draw of the regression."""
 
-    def __init__(self, tuning: Tuning, fitted: Distribution, counts: Floats) -> None:
+    def __init__(self, tuning: Tuning, fitted: Distribution, counts: Floats, excess: Floats) -> None:
+        self._excess = excess
         self._tuning, self._fitted, self._counts, self._layout = tuning, fitted, counts, tuning.problem.layout
 
     @property
@@ -104,7 +136,9 @@ class TunedPosterior:
         cells = np.array(list(map(self._layout.join, self._fitted.draws(count, seed))))
         coefficients = self._tuning.regression.draws(count, seeds.generator(seed, "target"))
         for part in batches(count, 4 * cells.shape[1]):
-            cells[part] = self._tuning.joined(cells[part], coefficients[part], self._counts, _DRAW_SWEEPS)
+            cells[part] = self._tuning.joined(
+                cells[part], coefficients[part], self._counts, _DRAW_SWEEPS, lambda _: self._excess
+            )
         return cells
 
     @cached_property
