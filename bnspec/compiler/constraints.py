@@ -221,6 +221,9 @@ def fix_parents(
             ways = f"or write `{opened}` if it holds in every row, whatever they are"
             if lowered.as_fact:
                 ways += f". If it is an average over them, {_FACT}\n{lowered.as_fact}"
+            if not (omitted or named) and _reads_as_fact(lowered) and context.spec.target == child:
+                message = f"this is no cell of a table, since the parents of the target `{child}` are yet to be chosen"
+                raise error("is-a-fact", message, span, hint=f"{_FACT}\n{lowered.as_fact}")
             if not omitted:
                 message = f"this would fix the parents of `{child}`, which has no edge in `edges` or `required`"
                 raise error("omitted-parent", message, span, hint=f"state the edges to its parents, {ways}")

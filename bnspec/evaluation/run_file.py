@@ -97,6 +97,8 @@ class RunFile:
     """The independent cases that they are worth, if they have survey weights or groups."""
     learned_edges: tuple[tuple[str, str], ...] = ()
     """The edges whose direction only the data gave."""
+    target: str | None = None
+    """The variable that the model was built to predict."""
 
 
 def run_file(outcome: Run) -> RunFile:
@@ -122,6 +124,7 @@ def run_file(outcome: Run) -> RunFile:
         panel=panel_record(plan, build) if build.knowledge.every_estimate else None,
         effective_cases=build.data.worth if isinstance(build.data, Data) and build.data.sample else None,
         learned_edges=named_edges(plan.variables, sorted(build.model.learned_edges)),
+        target=None if plan.target is None else plan.variables[plan.target].name,
     )
 
 

@@ -129,5 +129,6 @@ def test_a_stand_in_for_the_required_parents_stays_out():
         rng.random((3, 200)) < 0.7, 3 * source + rng.integers(3, size=(3, 200)), rng.integers(6, size=(3, 200))
     )
     codes, sizes = [source, *middle, 1 * (rng.logistic(size=200) < 0.3 * middle.sum(axis=0) - 2.25)], [2, 6, 6, 6, 2]
-    assert 0 in found(codes, sizes, structure=LAST).graph[4]
+    # A stated `ess` leaves the search's own choice, to which weak parents are otherwise added.
+    assert found(codes, sizes, structure=LAST, pipeline=["learn", {"fit": {"ess": 1}}]).graph[4] == (0,)
     assert found(codes, sizes, structure=LAST | {"required": WEAK}).graph[4] == (1, 2, 3)

@@ -212,7 +212,8 @@ def test_init_drafts_a_target_that_runs(tmp_path, monkeypatch):
     frame.to_csv("cases.csv", index=False)
     assert "did you mean `Y`" in CliRunner().invoke(main, ["init", "cases.csv", "--target", "y"]).output
     assert CliRunner().invoke(main, ["init", "cases.csv", "--target", "Y"]).exit_code == 0
-    assert CliRunner().invoke(main, ["run", "cases.yaml"]).exit_code == 0
+    ran = CliRunner().invoke(main, ["run", "cases.yaml"])
+    assert ran.exit_code == 0 and "chosen to predict Y" in ran.output and "directions" not in ran.output
     from_frame = bnspec.run(yaml.load(draft_frame(frame, "Y"), yaml.BaseLoader), data=frame).network
     assert bnspec.read("cases.yaml").predict(frame, "Y").equals(from_frame.predict(frame, "Y"))
     assert all(a != "A" or b != "Y" for a, b in from_frame.edges) and "Y" in parents(from_frame, "A")

@@ -130,7 +130,7 @@ class Additive:
         width = self._states.shape[1] * len(self.terms)
         room = max(_AMPLE_COEFFICIENTS // width, min(_MOST_COEFFICIENTS // width, _WAVES // 2), 1)
         self._waves: int = start._waves if start else min(room, _WAVES)
-        pairs = {term: 0.0 for term in terms if len(term) == 2}
+        pairs: dict[Term, float] = {term: 0.0 for term in terms if len(term) == 2}
         finest = (w for w in range(_PAIR_WAVES, 0, -1) if self._affordable(pairs, w, _AMPLE_COEFFICIENTS) == pairs)
         self._pair_waves = max(next(finest, 0), _TESTED_WAVES)
         parts = [self._columns(term) for term in self.terms]
@@ -204,7 +204,8 @@ class Additive:
         each = (slopes**2 / (bends + 1 / variances) - np.log1p(bends * variances)).sum(axis=1) / 2
         factors = np.logaddexp.reduce(owners.T @ each @ owners) - math.log(len(variances))
         odds = factors + _prior_odds(factors[np.triu_indices(len(mains), 1)])
-        found = {(mains[a], mains[b]): float(odds[a, b]) for a, b in np.argwhere(np.triu(odds > 0, 1)).tolist()}
+        likely = np.argwhere(np.triu(odds > 0, 1)).tolist()
+        found: dict[Term, float] = {(mains[a], mains[b]): float(odds[a, b]) for a, b in likely}
         return self._affordable(found, _TESTED_WAVES, _MOST_COEFFICIENTS // 2)
 
     def weak_pairs(self, pairs: Collection[Term]) -> Mapping[Term, float]:
@@ -234,8 +235,8 @@ class Additive:
 
         A discriminant learns from every case, and a regression mostly from those near a border between classes.
         """
-        x, weights = self._features(self._rows), self._data.weights[self._rows] * self._data.scale
-        scales = _DISCRIMINANT_SCALES[self._kinds]
+        x, scales = self._whole, _DISCRIMINANT_SCALES[self._kinds]
+        weights = self._data.weights[self._rows].astype(np.float64) * self._data.scale
         classes = self._states[self._data.codes[self._target, self._rows]]
         discriminant, scores = ridge(x[:, scales > 0] * scales[scales > 0], classes, weights)
         identity = np.eye(len(self.mean))

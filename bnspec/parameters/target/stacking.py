@@ -44,7 +44,8 @@ def stacked(first: Floats, second: Floats, derivatives: Callable[[Floats], tuple
     parts = np.dstack([first, second, intercepts])
     prior = np.eye(2 + contrasts)[0]
     precisions = np.r_[_FIRST_PRECISION, _SECOND_PRECISION, [_FIRST_PRECISION] * contrasts]
-    mix, free = prior.copy(), np.ones(len(prior), bool)
+    mix: Floats = prior.copy()
+    free = np.ones(len(prior), bool)
     for _ in range(_STEPS):
         residuals, curvatures = derivatives(parts @ mix)
         slope = np.einsum("nk,nkq->q", residuals, parts) - precisions * (mix - prior)

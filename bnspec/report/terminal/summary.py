@@ -48,9 +48,11 @@ def summary(run: RunFile, names: Names, written: Sequence[Path]) -> str:
         parts.append(_listed("facts, with their values before and after:", list(map(_fact, facts))))
     if run.panel:
         parts.append(panel_text(run.panel))
-    if run.learned_edges:
+    if run.target and (run.learned_edges or run.open_edges):
+        parts.append(f"edges were chosen to predict {run.target}, and need not run from cause to effect")
+    if run.learned_edges and not run.target:
         parts.append(_listed("directions that only the data gave:", [f"{a} -> {b}" for a, b in run.learned_edges]))
-    if run.open_edges:
+    if run.open_edges and not run.target:
         parts.append(_listed("directions that nothing settles:", [f"{a} -- {b}" for a, b in run.open_edges]))
     if run.held_out and run.held_out.log_loss is not None:
         parts.append(
