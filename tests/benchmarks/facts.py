@@ -1,6 +1,7 @@
 """Facts: the error that they save, the coverage of the intervals that they leave, and the time that they take."""
 
 import argparse
+import itertools
 import math
 import time
 
@@ -21,10 +22,10 @@ from tests.support import origin
 NETWORKS = ["asia", "sachs", "alarm", "insurance", "hepar2"]
 
 
-def true_facts(model, count, rng):
+def true_facts(model, count, rng, share=0.2):
     """By turns a state's probability, and that given a state of a variable above or below it, up to two edges away.
 
-    Each is a range a fifth of sqrt(p(1 - p)) wide, with the truth anywhere in it.
+    Each is a range that `share` of sqrt(p(1 - p)) wide, with the truth anywhere in it.
     """
     size, graph, facts = len(model.graph), model.graph, []
     above = [{*parents, *(u for p in parents for u in graph[p])} for parents in graph]
@@ -39,7 +40,7 @@ def true_facts(model, count, rng):
         chances = posterior(model, [v], dict(given))
         state = int(rng.integers(len(chances)))
         if 1e-6 < (p := chances[state]) < 1 - 1e-6:
-            width = math.sqrt(p * (1 - p)) / 5
+            width = share * math.sqrt(p * (1 - p))
             low = p - rng.random() * width
             side = Sum(((1.0, Query("", ((v, (state,)),), given, ())),))
             ends = Sum((), max(low, 0)), Sum((), min(low + width, 1))
@@ -54,11 +55,8 @@ def joint_divergence(model):
     return lambda tables: joint[joint > 0] @ np.log((true / np.concatenate([t.ravel() for t in tables]))[joint > 0])
 
 
-def fitter(model, facts, hold=1.0, method="posterior"):
-    prepared = Fitter(model.variables, model.graph, TableKnowledge(), facts=facts, method=method)
-    if facts:
-        prepared._solver.hold = hold
-    return prepared
+def fitter(model, facts):
+    return Fitter(model.variables, model.graph, TableKnowledge(), facts=facts)
 
 
 def kl(seed, repeats):
@@ -71,7 +69,8 @@ def kl(seed, repeats):
             for repeat in range(repeats):
                 rng = generator(seed, name, rows, repeat)
                 facts, counts = true_facts(model, 2 * len(model.graph), rng), sampled_counts(model, rows, rng)
-                fits = [fitter(model, own, hold).fit(counts) for own, hold in (((), 1), (facts, 1), (facts, 0))]
+                fits = [fitter(model, own).fit(counts) for own in ((), facts)]
+                fits.append(fitter(model, facts).nudged(fits[0]))
                 found += [divergence(fit.tables) / repeats for fit in fits]
                 covered += [coverage(model, fit) / repeats for fit in fits[:2]]
             ratios.append([*found[1:] / found[0], *covered])
@@ -80,6 +79,19 @@ def kl(seed, repeats):
     lines.append(["**all**", "", "", *map(geometric_mean, ratios[:2]), *ratios[2:].mean(axis=1)])
     header = ["network", "rows", "KL without", "with facts", "projected", "coverage without", "with facts"]
     markdown("Joint KL, and that with two facts a variable as a share of it", header, lines)
+
+
+def limit(seed, repeats):
+    """What the same facts could give at best: with ranges a tenth as wide."""
+    lines = []
+    for name, rows in itertools.product(NETWORKS[1:4], (20, 100)):
+        model, found = network(name), np.zeros(2)
+        for repeat in range(repeats):
+            rng = generator(seed, name, rows, repeat)
+            facts, counts = true_facts(model, 2 * len(model.graph), rng, 0.02), sampled_counts(model, rows, rng)
+            found += [joint_divergence(model)(fitter(model, own).fit(counts).tables) for own in ((), facts)]
+        lines.append([name, rows, found[1] / found[0]])
+    markdown("The same share with nearly exact facts", ["network", "rows", "with facts"], lines)
 
 
 def coverage(model, fit):
@@ -105,7 +117,7 @@ def speed(seed, _):
 
 
 if __name__ == "__main__":
-    parser, parts = argparse.ArgumentParser(description=__doc__), {"kl": kl, "speed": speed}
+    parser, parts = argparse.ArgumentParser(description=__doc__), {"kl": kl, "limit": limit, "speed": speed}
     parser.add_argument("parts", nargs="*", help=" or ".join(parts))
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--repeats", type=int, default=5)

@@ -115,7 +115,7 @@ def check_true_facts(seed, count, rows, gaps, method, constrained):
 )
 def test_true_facts_hold_by_enumeration(seed, count, rows, gaps, method, constrained):
     # Any step of a chain keeps the facts, so a short one shows as much.
-    with patch.multiple(sampler, _PHASES=2, _SWEEPS=(1, 1), _PLAIN_DRAWS=1024):
+    with patch.multiple(sampler, _PHASES=2, _FORGOTTEN=2, _PLAIN_DRAWS=1024):
         check_true_facts(seed, count, rows, gaps, method, constrained)
 
 
@@ -445,3 +445,11 @@ def test_the_posterior_is_that_of_rejection_sampling(prior, more, counts, facts,
         (value, *ends), own = network.evaluate(text, interval=True), draws[kept]
         assert value == pytest.approx(own.mean(), abs=0.15 * own.std())
         assert own.std() < 0.005 or [(own <= end).mean() for end in ends] == pytest.approx([0.05, 0.95], abs=0.04)
+
+
+def test_a_shipped_model_has_the_exact_intervals_too(tmp_path):
+    bnspec.run(spec(["P(T=yes) <= 0.1"], constraints=["D increases T"])).save(tmp_path)
+    d, no, yes = ordered(np.random.default_rng(0), 200_000)
+    kept = d[d * yes + (1 - d) * no <= 0.1]
+    _, *ends = bnspec.read(tmp_path / "model.json").evaluate("P(D=yes)", interval=True)
+    assert [(kept <= end).mean() for end in ends] == pytest.approx([0.05, 0.95], abs=0.04)

@@ -10,12 +10,13 @@ from bnspec.core.arrays import Bools, Floats, Ints
 from bnspec.core.blas import one_blas_thread
 from bnspec.core.executor import checkpoint
 from bnspec.core.tables import Tables
-from bnspec.parameters.dirichlet import Distribution, TruncatedDirichlet
+from bnspec.parameters.dirichlet import Distribution
 from bnspec.parameters.facts.centre import TOLERANCE, Centre, Posterior
-from bnspec.parameters.facts.sampler import Sampler
+from bnspec.parameters.facts.sampler import Sampler, cells_of
 from bnspec.parameters.facts.system import System
 from bnspec.parameters.layout import TAILS
 from bnspec.parameters.problem import FitProblem
+from bnspec.parameters.target.tuning import TunedPosterior
 
 _INTERVAL_DRAWS, _INTERVAL_CELLS = 400, 20_000_000
 _INTERVAL_WORK = 200_000
@@ -54,7 +55,7 @@ class GivenFacts:
     def draws(self, count: int, seed: int) -> list[Tables]:
         if self.sampled is None:
             return list(map(self._layout.tables, self._drawn(count, seed, exact=True)))
-        drawn = np.array([self._layout.join(tables) for tables in self._before.draws(count, seed)])
+        drawn = cells_of(self._before, count, seed)
         chosen = seeds.generator(seed, "facts").permutation(len(self.sampled))
         drawn[:, self._system.cells] = self.sampled[np.resize(chosen, count)]
         return list(map(self._layout.tables, drawn))
@@ -77,7 +78,8 @@ class GivenFacts:
     @cached_property
     def sampled(self) -> Floats | None:
         """Points from the exact posterior, if it is needed and affordable."""
-        if not isinstance(self._before, TruncatedDirichlet):
+        # A target's regression ties whole tables together, and the sampler moves one at a time.
+        if isinstance(self._before, TunedPosterior):
             return None
         sampler = Sampler(self._problem, self._before, self._system, self._posterior, self.centre)
         with one_blas_thread(), np.errstate(all="ignore"):
@@ -98,7 +100,7 @@ class GivenFacts:
     @one_blas_thread()
     def _drawn(self, count: int, seed: int, exact: bool) -> Floats:
         system, centre, mean = self._system, self.centre, self._posterior.mean
-        drawn = np.array([self._layout.join(tables) for tables in self._before.draws(count, seed)])
+        drawn = cells_of(self._before, count, seed)
         # A cell that fell keeps its relative spread. One that rose gains the gamma variate of the cases that it gained.
         ess, rng = np.minimum(self._posterior.ess, 1e15), seeds.generator(seed, "facts")
         gained = rng.standard_gamma(ess * np.maximum(centre.point - mean, 0), (count, len(mean))) / ess

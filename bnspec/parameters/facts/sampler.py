@@ -16,7 +16,7 @@ from bnspec.core import seeds
 from bnspec.core.arrays import Bools, Floats, Ints
 from bnspec.core.executor import checkpoint
 from bnspec.parameters.constraints.feasible_set import tied_sums
-from bnspec.parameters.dirichlet import TruncatedDirichlet
+from bnspec.parameters.dirichlet import Distribution, TruncatedDirichlet
 from bnspec.parameters.facts.centre import TOLERANCE, Centre, Posterior
 from bnspec.parameters.facts.system import System
 from bnspec.parameters.panel.mixture import Mixture
@@ -28,10 +28,12 @@ _STARTS = 50
 """So many exact draws are a better start than rough ones."""
 _PHASES = 16
 """Of a chain. The ends of the later half are the sample."""
-_SWEEPS = 2, 8
-"""The least and the most in a phase."""
-_WORK = 1_000_000, 3_000_000
-"""What more sweeps may cost, and what the least may, in about microseconds."""
+_SWEEPS = 2
+"""In a phase, at first. They are tripled until the walkers forget where they were."""
+_FORGOTTEN = 0.25
+"""As a correlation over half of the phases."""
+_WORK = 3_000_000
+"""What the chains may cost, in about microseconds."""
 _NARROW = 0.1
 """Half of the least width of a range, in standard deviations."""
 _MANY_CASES = 30
@@ -58,7 +60,7 @@ class Sampler:
     """Inside it, points are columns."""
 
     def __init__(
-        self, problem: FitProblem, before: TruncatedDirichlet, system: System, posterior: Posterior, centre: Centre
+        self, problem: FitProblem, before: Distribution, system: System, posterior: Posterior, centre: Centre
     ) -> None:
         self._problem, self._before, self._system, self._posterior = problem, before, system, posterior
         self._centre, self._rng = centre, seeds.generator(problem.seed, "facts", "chains")
@@ -67,6 +69,9 @@ class Sampler:
         self._ends = np.where(judged, system.low, -np.inf), np.where(judged, system.high, np.inf)
         self._margins = np.maximum(_NARROW * np.minimum(spreads, 1) - (self._ends[1] - self._ends[0]) / 2, 0)
         self._table_of = problem.layout.variable_of[system.rows][system.row_of]
+        self._own = before if isinstance(before, TruncatedDirichlet) else None
+        # Of any other distribution, only the draws and the rows' means and sizes are known.
+        self._regressed = list(self._own.regressed if self._own else system.tables)
         self._moving = ~problem.known[system.cells] & (centre.point > 0)
 
     def sample(self, rough: Callable[[int], Floats]) -> Floats | None:
@@ -75,28 +80,33 @@ class Sampler:
         cases = posterior.ess * np.minimum(posterior.mean, self._centre.point)
         count = min(_PLAIN_DRAWS, _PLAIN_CELLS // len(self._problem.known))
         used = self._moving & system.uses.any(axis=0)
-        if (cases[used] >= _MANY_CASES).all() or count < WALKERS or _cost(system, count) > _WORK[0] / 4:
+        if (cases[used] >= _MANY_CASES).all() or count < WALKERS or _cost(system, count) > _WORK / 10:
             return None
-        plain = np.ascontiguousarray(self._before.cells(count, self._problem.seed)[:, system.cells].T)
+        plain = np.ascontiguousarray(cells_of(self._before, count, self._problem.seed)[:, system.cells].T)
         plain[self._moving] = np.maximum(plain[self._moving], 1e-100)
         kept = plain[:, self._meets(plain, np.arange(len(system.bounds)))]
         if kept.shape[1] == count:
             return None
         if kept.shape[1] < _PLAIN_DRAWS // 3:
-            if not (sweeps := self._sweeps()):
+            if (spare := self._affordable_sweeps()) < _SWEEPS:
                 return None
             starts = kept if kept.shape[1] >= _STARTS else np.hstack([kept, rough(WALKERS).T])
             walkers = starts.take(np.arange(WALKERS), axis=1, mode="wrap")
             walkers[self._moving] = np.maximum(walkers[self._moving], 1e-100)
-            kept = np.hstack([*self._walk(walkers, plain, sweeps)][_PHASES // 2 :])
+            sweeps = _SWEEPS
+            while sweeps <= spare:
+                phases = [*self._walk(walkers, plain, sweeps)][_PHASES // 2 - 1 :]
+                kept, spare, sweeps = np.hstack(phases[1:]), spare - sweeps, 3 * sweeps
+                if _correlation(phases[0], phases[-1]) < _FORGOTTEN:
+                    break
         return self._narrowed(kept)
 
-    def _sweeps(self) -> int:
-        if self._system.uses.size > _WORK[0] / 100:
+    def _affordable_sweeps(self) -> float:
+        if self._system.uses.size > _WORK / 300:
             return 0
         blocks = map(self._block, (*self._groups, *self._shifted(self._moving)))
         cost = _PHASES * sum(_cost(self._system, WALKERS, own.bounds) + 60 + 8 * len(own.cells) for own in blocks)
-        return 0 if _SWEEPS[0] * cost > _WORK[1] else int(np.clip(_WORK[0] // cost, *_SWEEPS))
+        return _WORK / cost
 
     def _walk(self, walkers: Floats, plain: Floats, sweeps: int) -> Iterator[Floats]:
         """The walkers after each phase. A draw from before the facts is accepted whenever it meets them."""
@@ -108,7 +118,7 @@ class Sampler:
 
         # A shift goes by the rows' own Dirichlets, so a table whose rows err together is better off without.
         for block in groups[:]:
-            if self._table_of[block.cells[0]] in self._before.regressed:
+            if self._table_of[block.cells[0]] in self._regressed:
                 renewed = sum(redraw(block) for _ in range(_REDRAWS))
                 if renewed > _RENEWED:
                     free[block.cells] = False
@@ -203,7 +213,7 @@ class Sampler:
     @cached_property
     def _groups(self) -> list[Ints]:
         """Those that are independent before the facts."""
-        regressed = np.isin(self._table_of, list(self._before.regressed))
+        regressed = np.isin(self._table_of, self._regressed)
         labels = np.where(regressed, -1 - self._table_of, self._in_regions(np.ones(len(regressed), np.bool_)))
         return _parts(labels, self._moving)
 
@@ -242,7 +252,9 @@ class Sampler:
     @cached_property
     def _powers(self) -> Floats:
         """Of each cell in its row's Dirichlet density. Tied cells are one unknown, and share one prior."""
-        counts, prior = self._before.dirichlets
+        if not self._own:
+            return np.where(self._moving, self._posterior.ess * self._posterior.mean - 1, 0)
+        counts, prior = self._own.dirichlets
         powers = prior - 1
         if feasible := self._problem.feasible:
             for sums, _ in tied_sums(feasible):
@@ -257,15 +269,28 @@ class Sampler:
         """The cells of each row that a panel estimates, its table's mixture, and its place there."""
         return [
             (np.flatnonzero(self._table_of == v).reshape(self._problem.layout.shapes[v])[row], pool, place)
-            for v, pool in self._before.pools.items()
+            for v, pool in (self._own.pools if self._own else {}).items()
             if v in self._system.tables
             for place, row in enumerate(pool.rows)
         ]
 
 
+def cells_of(distribution: Distribution, count: int, seed: int) -> Floats:
+    """Draws, as (draw, cell)."""
+    if isinstance(distribution, TruncatedDirichlet):
+        return distribution.cells(count, seed)
+    return np.hstack([np.reshape(own, (count, -1)) for own in zip(*distribution.draws(count, seed), strict=True)])
+
+
 def _cost(system: System, points: int, bounds: Ints | slice = slice(None)) -> float:
     """Of one evaluation, in about microseconds."""
     return float((20 + system.works[bounds] * points / 500).sum())
+
+
+def _correlation(first: Floats, last: Floats) -> float:
+    """The largest over the cells that vary."""
+    first, last = (own - own.mean(axis=1, keepdims=True) for own in (first, last))
+    return float(((first * last).mean(axis=1) / (first.std(axis=1) * last.std(axis=1) + 1e-24)).max())
 
 
 def _parts(labels: Ints, chosen: Bools) -> list[Ints]:
