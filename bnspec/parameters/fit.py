@@ -158,10 +158,10 @@ class Fitter:
         plain.facts = ()
         return plain
 
-    def judged(self, fit: Fit, plain: Tables, counts: Sequence[Floats]) -> Fit:
-        """With the facts' verdicts from the tables and counts of a fit without them."""
+    def judged(self, fit: Fit, plain: Tables, counts: Sequence[Floats], loss: float) -> Fit:
+        """With the facts' verdicts from a fit without them, whose log-likelihood is higher by `loss`."""
         before, after = map(self._problem.layout.join, (plain, fit.tables))
-        return replace(fit, facts=self._on_facts(before, after, fit.distribution, self._possible(counts)))
+        return replace(fit, facts=self._on_facts(before, after, fit.distribution, self._possible(counts), loss))
 
     def nudged(self, fit: Fit, hold: float = 0) -> Fit:
         """With its tables moved until these facts hold, the first of which are its own. `hold` is `find_centre`'s."""
@@ -171,10 +171,12 @@ class Fitter:
         facts = (replace(v, after=solver.sides(model, own)) for v, own in zip(fit.facts, self.facts, strict=False))
         return replace(fit, tables=model.tables, facts=tuple(facts))
 
-    def _on_facts(self, before: Floats, after: Floats, given: Distribution, counts: Floats) -> tuple[FactVerdict, ...]:
+    def _on_facts(
+        self, before: Floats, after: Floats, given: Distribution, counts: Floats, most: float = np.inf
+    ) -> tuple[FactVerdict, ...]:
         from bnspec.parameters.facts.verdicts import judge
 
-        return tuple(judge(self._solver, before, after, cast("GivenFacts", given).centre, counts))
+        return tuple(judge(self._solver, before, after, cast("GivenFacts", given).centre, counts, most))
 
     def _distribution(self, estimate: Estimate, counts: Floats) -> Distribution:
         return estimate.distribution or TruncatedDirichlet(self._problem, counts, self._proper(estimate.prior))

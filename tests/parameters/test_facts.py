@@ -385,6 +385,13 @@ def test_facts_on_a_test_give_a_hidden_prevalence():
     assert list(network.evaluate("P(D=yes)", interval=True)) == pytest.approx(wanted, abs=0.5 * error)
 
 
+def test_cases_reject_no_fact_that_they_cannot_tell_from_others():
+    written = spec(["P(D=yes) = 8%", "P(D=yes | T=yes) = 0.4", "P(T=yes | D=yes) >= 0.8"], ["S -> D -> T"], "SDT")
+    written["variables"]["D"]["hidden"] = True
+    record = bnspec.run(written, data=cases([2400, 440, 920, 240], "ST")).record
+    assert [fact["rejected"] for fact in record["fit"]["facts"]] == [False] * 3
+
+
 def flat(rng, count):
     return rng.random((3, count))
 

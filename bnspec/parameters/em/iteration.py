@@ -62,9 +62,10 @@ def estimate(
     if intervals and fitter.facts:
         # Gaps that were filled in under the facts would speak for them. Going on from here keeps hidden states' names.
         free = e_step.under(fitter.without_facts())
-        plain = free.fitter.fit(layout.tables(_iterate(free, run.counts, MAX_ITERATIONS).counts))
+        freed = _iterate(free, run.counts, MAX_ITERATIONS)
+        plain = free.fitter.fit(layout.tables(freed.counts))
         counts = effective_counts(free, plain, layout.join(observed), seed)
-        fit = fitter.judged(fit, plain.tables, layout.tables(counts))
+        fit = fitter.judged(fit, plain.tables, layout.tables(counts), freed.log_likelihood - run.log_likelihood)
     if not run.converged:
         message = f"the tables were still moving after {run.iterations} iterations of EM"
         hint = "the known cells barely settle them; constraints, expert tables or fewer hidden states would help"

@@ -52,7 +52,10 @@ def predictive(
         for bound, (low, high) in zip(system.bounds, np.quantile(system.values(sample), _INNER, axis=0).T, strict=True)
     ]
     near = Posterior(mean, np.where(np.isinf(posterior.ess), np.inf, np.maximum(ess, 1)), posterior.linears)
-    return find_centre(System(layout, inner, function), near, mean, hold=0).point
+    own, other = (find_centre(System(layout, inner, function), near, start, hold=0) for start in (centre, mean))
+    # Facts can be met in two ways that mirror each other. Noise must not choose, so the centre's way has the edge.
+    far = [np.nansum(ess * mean * np.log(mean / each.point) * moved) for each in (own, other)]
+    return other.point if other.met and (not own.met or far[1] < 0.8 * far[0]) else own.point
 
 
 def _weights(layout: TableLayout, system: System, sample: Floats) -> Floats:

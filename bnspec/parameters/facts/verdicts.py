@@ -17,11 +17,13 @@ _SMOOTHING = 0.1
 """The cases that a row gains in the test, so that every logit is finite."""
 
 
-def judge(solver: FactSolver, table: Floats, met: Floats, centre: Centre, counts: Floats) -> Iterator[FactVerdict]:
-    """`table` is the fit without the facts, and `met` that with them."""
+def judge(
+    solver: FactSolver, table: Floats, met: Floats, centre: Centre, counts: Floats, most: float
+) -> Iterator[FactVerdict]:
+    """`table` is the fit without the facts, and `met` that with them. No fact costs more log-likelihood than `most`."""
     before, after = solver.model(table), solver.model(met)
     with np.errstate(all="ignore"):
-        p_values = np.array([_p_value(solver, fact, table, counts) for fact in solver.facts])
+        p_values = np.array([_p_value(solver, fact, table, counts, most) for fact in solver.facts])
     for fact, own, p_value, rejected in zip(solver.facts, solver.spans(), p_values, holm(p_values), strict=True):
         rows = tuple(_moved_rows(solver, table, met, centre, own))
         values = solver.sides(before, fact), solver.sides(after, fact)
@@ -47,7 +49,7 @@ def _moved_rows(solver: FactSolver, table: Floats, met: Floats, centre: Centre, 
         yield MovedRow(layout.variables[v].name, layout.variables[v].states[state], given, *values)
 
 
-def _p_value(solver: FactSolver, fact: Fact, table: Floats, counts: Floats) -> float:
+def _p_value(solver: FactSolver, fact: Fact, table: Floats, counts: Floats, most: float) -> float:
     """A likelihood ratio test of this fact alone, on the counts alone."""
     system, problem = solver.system([fact]), solver.problem
     counts, known = counts[system.cells], problem.known[system.cells]
@@ -60,7 +62,7 @@ def _p_value(solver: FactSolver, fact: Fact, table: Floats, counts: Floats) -> f
         return 1.0
     ess = np.where(np.isinf(problem.strengths[system.rows][system.row_of]), np.inf, system.totals(alpha))
     centre = find_centre(system, Posterior(free, ess), free, hold=0, tolerance=0.05, precision=1e-3)
-    loss = float(counts[counts > 0] @ np.log(free / centre.point)[counts > 0])
+    loss = min(float(counts[counts > 0] @ np.log(free / centre.point)[counts > 0]), most)
     if not (centre.met and loss > 0):
         return 1.0
     # The cases could have missed any end of the fact.
