@@ -67,6 +67,7 @@ class JunctionTree:
         wanted = {v: self._mixed(v, tables[v], classes[v]) for v in self._hosts}
         potentials, parents = dict(wanted), tuple(range(1, shares.ndim - 1))
         aim = prevalence = (tables[target] * shares).sum(axis=parents, keepdims=True)
+        shift = np.zeros(aim.shape)
         for _ in range(sweeps):
             checkpoint()
             sums, gap = dict(logits), 0.0
@@ -81,8 +82,9 @@ class JunctionTree:
                     gap = max(gap, 0.0 if scaling else float(abs(got - wanted[v]).max()))
                     potentials[v] = _normalised(potentials[v] * wanted[v] / np.maximum(got, _TINY))
                 sums[host] = sums[host] + self._spread((np.log(totals) + tops)[..., 0], self.families[v][:-1], host)
-            before, aim = aim, prevalence + excess(_shift(sums[target], aim, shares))
-            tables[target] = softmax(sums[target] + _shift(sums[target], aim, shares))
+            shift = _shift(sums[target], aim, shares, shift)
+            before, aim = aim, prevalence + excess(shift)
+            tables[target] = softmax(sums[target] + _shift(sums[target], aim, shares, shift))
             if max(gap, abs(aim - before).max()) < _CONVERGED:
                 break
             classes = self._classes(tables, shares)
@@ -113,12 +115,14 @@ class JunctionTree:
         return [self._variables[v].size for v in members]
 
 
-def _shift(logits: Floats, prevalence: Floats, shares: Floats) -> Floats:
-    """What to add to the logits of the target's table for its states to be this common."""
-    parents, shift = tuple(range(1, logits.ndim - 1)), np.zeros(prevalence.shape)
-    for _ in range(_SHIFTS if parents else 1):
+def _shift(logits: Floats, prevalence: Floats, shares: Floats, shift: Floats) -> Floats:
+    """What to add to the logits of the target's table for its states to be this common, from a guess at it."""
+    parents = tuple(range(1, logits.ndim - 1))
+    for _ in range(_SHIFTS):
         got = (softmax(logits + shift) * shares).sum(axis=parents, keepdims=True)
-        shift += np.log(np.maximum(prevalence, _TINY) / np.maximum(got, _TINY))
+        shift = shift + (step := np.log(np.maximum(prevalence, _TINY) / np.maximum(got, _TINY)))
+        if abs(step).max() < _CONVERGED:
+            break
     return shift
 
 
