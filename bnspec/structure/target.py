@@ -22,11 +22,12 @@ from bnspec.parameters.target.tuning import held_tables
 from bnspec.structure.displaced import stated_edges
 from bnspec.structure.outcome_parents import most_cells, open_to, outcome_parents
 
-_MOST_CELLS, _MOST_NEEDED_CELLS = 2500, 20_000
-"""Of a child's table, and of one with a single parent besides the target, or only those that it interacts with."""
+_FREE_CELLS, _MOST_CELLS = 2500, 20_000
+_CELL_COST = 0.02
+"""The log Bayes factor that each further cell of a child's table must bring, since it costs time."""
 _WAVES = 3
-_INTERACTION = 1e6
-"""An edge that an interaction needs comes before any that only describes the predictors."""
+_INTERACTION = 20.0
+"""How much more an interaction counts than a dependence that only describes the predictors."""
 
 
 @one_blas_thread()
@@ -129,10 +130,10 @@ def _grow(
                 _subsets(sorted(p for p in family - stated[v] if allowed[p, v])) if stated[v] <= family else ()
             ):
                 parents = {*stated[v], *extra}
-                needed = len(parents) == 1 or all(dependence.interaction(v, p) for p in extra)
-                limit = _MOST_NEEDED_CELLS if needed else _MOST_CELLS
-                if not extra or (len(parents) < most and joint_size(data.variables, [*parents, target, v]) <= limit):
-                    best[v] = max(best[v], (dependence.gain(v, parents), parents), key=lambda pair: pair[0])
+                cells = joint_size(data.variables, [*parents, target, v])
+                if not extra or (len(parents) < most and cells <= _MOST_CELLS):
+                    gain = dependence.gain(v, parents) - _CELL_COST * max(cells - _FREE_CELLS, 0)
+                    best[v] = max(best[v], (gain, parents), key=lambda pair: pair[0])
         ready = (v for v in best if best.keys().isdisjoint(ancestors(tuple(graph), graph[v])))
         v = max(ready, key=lambda v: (v not in held, reach[v], best[v][0]))
         gain, parents = best.pop(v)

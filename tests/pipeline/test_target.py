@@ -8,7 +8,7 @@ import pytest
 import yaml
 from click.testing import CliRunner
 from scipy.special import expit, softmax
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 
 import bnspec
 from bnspec.cli.main import bnspec as main
@@ -20,7 +20,7 @@ from bnspec.data.coded import Data
 from bnspec.data.drafting.draft import draft_frame
 from bnspec.parameters.target.additive import Additive
 from bnspec.parameters.target.junction import JunctionTree
-from bnspec.parameters.target.stacking import left_out, stacked
+from bnspec.parameters.target.stacking import left_out, ridge, stacked
 from tests.support import brute_joint
 
 EFFECTS = np.array([0.9, -0.7, 0.6, 0.5, -0.5, 0.4])
@@ -231,6 +231,22 @@ def test_leaving_a_case_out_agrees_with_fitting_without_it():
     covariance = np.linalg.inv(x.T @ (x * (p * (1 - p))[:, None]) + np.eye(4))
     found = left_out(x, mode(slice(None)), covariance, (y - p)[:, None], (p * (1 - p))[:, None, None], ones)
     assert found[:10, 0] == pytest.approx([x[k] @ mode(np.arange(60) != k)[0] for k in range(10)], abs=0.03)
+
+
+def test_a_discriminants_score_of_a_case_knows_nothing_of_its_class():
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(12, 30)), np.array([[-1.0], [1.0]] * 6)
+    x -= x.mean(axis=0)
+    wanted = np.ravel([Ridge(0.3 * 12).fit(np.delete(x, k, 0), np.delete(y, k)).predict(x[[k]]) for k in range(12)])
+    assert ridge(x, y, np.ones(12))[1][:, 0] == pytest.approx(wanted / np.sqrt((wanted**2).mean()))
+
+
+def test_a_column_stays_linked_to_its_copy_when_it_interacts_with_another():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(1500, 2)).round(2), columns=["A", "B"])
+    frame = frame.assign(C=2 * frame["A"], D=3 * frame["B"], Y=frame["A"] * frame["B"] > rng.logistic(size=1500))
+    network = bnspec.Classifier().fit(frame.drop(columns="Y"), frame["Y"]).network_
+    assert {frozenset("AC"), frozenset("BD")} <= set(map(frozenset, network.edges))
 
 
 def test_stacking_finds_the_weights_of_two_predictors_and_none_below_zero():

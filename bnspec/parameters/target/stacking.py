@@ -19,8 +19,9 @@ def ridge(x: Floats, classes: Floats, weights: Floats) -> tuple[Floats, Floats]:
     classes = classes - shares @ classes
     solved = np.linalg.solve(x.T @ (x * shares[:, None]) + _RIDGE * np.eye(x.shape[1]), x.T).T
     coefficients = (classes * shares[:, None]).T @ solved
-    leverages = (x * solved).sum(axis=1, keepdims=True) * np.minimum(weights, 1)[:, None] / weights.sum()
-    scores = (x @ coefficients.T - leverages * classes) / (1 - leverages)
+    # The 1 is the intercept's, without which the centring would tell the other cases of the one that is left out.
+    leverages = (1 + (x * solved).sum(axis=1, keepdims=True)) * np.minimum(weights, 1)[:, None] / weights.sum()
+    scores = (x @ coefficients.T - leverages * classes) / np.maximum(1 - leverages, 1e-9)
     deviation = math.sqrt(shares @ (scores**2).mean(axis=1)) + 1e-9
     return coefficients / deviation, scores / deviation
 
