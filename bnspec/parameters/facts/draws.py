@@ -117,11 +117,8 @@ class GivenFacts:
         return drawn
 
     def _pushed(self, points: Floats, pushes: Floats) -> Floats:
-        """By adding, since a query is nearly linear in the cells. A cell that would pass 0 only nears it."""
-        changes = pushes @ self._moves * self.centre.point
-        changes -= self.centre.point * self._system.totals(changes)
-        points = np.maximum(points + changes, np.maximum(points / 10, 1e-30 * self.centre.point))
-        return points / self._system.totals(points)
+        """In logits, so that a draw whose row is nearly certain stays so."""
+        return self._system.moved(points, np.clip(pushes @ self._moves, -2, 2))
 
     def _linear(self, values: Floats) -> Floats:
         own, values = self._system.logits, values.copy()
