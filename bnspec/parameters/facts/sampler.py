@@ -99,7 +99,15 @@ class Sampler:
                 kept, spare, sweeps = np.hstack(phases[1:]), spare - sweeps, 3 * sweeps
                 if _correlation(phases[0], phases[-1]) < _FORGOTTEN:
                     break
-        return self._narrowed(kept)
+        if not self._margins.any():
+            return kept.T
+        parts = np.array_split(kept, 1 + kept.size * len(system.bounds) // _PLAIN_CELLS * 4, axis=1)
+        points, met = map(np.concatenate, zip(*map(self._narrowed, parts), strict=True))
+        if met.mean() < 0.5:
+            return None
+        # A draw that failed gives its place to another, so that the chains stay in step.
+        points[~met] = points[self._rng.choice(np.flatnonzero(met), np.count_nonzero(~met))]
+        return np.asarray(points)
 
     def _affordable_sweeps(self) -> float:
         if self._system.uses.size > _WORK / 300:
@@ -173,16 +181,12 @@ class Sampler:
         meets: Bools = (((low - margins <= values) & (values <= high + margins)) | endless).all(axis=0)
         return meets
 
-    def _narrowed(self, points: Floats) -> Floats | None:
-        """Each point, moved from its place in the widened ranges to the same place in the true ones."""
+    def _narrowed(self, points: Floats) -> tuple[Floats, Bools]:
+        """Each point as a row, moved from its place in the widened ranges to that in the true ones, and its success."""
         system, linears, narrow = self._system, self._posterior.linears, np.flatnonzero(self._margins)
-        if not len(narrow):
-            return points.T
         low, high, margins = (each[narrow, None] for each in (*self._ends, self._margins))
         aims = low + (system.of_columns(points, narrow) - low + margins) * (high - low) / (high - low + 2 * margins)
         equalities = linears.matrix[np.flatnonzero(linears.equal)].toarray() if linears else np.zeros((0, len(points)))
-        if (len(narrow) + len(equalities)) * points.size > _PLAIN_CELLS:
-            return None
         levels, points = equalities @ points, points.T
         for _ in range(_NEWTON_STEPS):
             checkpoint()
@@ -204,11 +208,7 @@ class Sampler:
         if linears:
             excess = points @ linears.matrix.T - linears.bounds
             met &= (np.where(linears.equal, abs(excess), excess) <= 1e-11).all(axis=1)
-        # A draw that failed gives its place to another, so that the chains stay in step.
-        if met.mean() < 0.5:
-            return None
-        points[~met] = points[self._rng.choice(np.flatnonzero(met), np.count_nonzero(~met))]
-        return points
+        return points, met
 
     @cached_property
     def _groups(self) -> list[Ints]:
