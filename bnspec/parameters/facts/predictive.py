@@ -1,7 +1,8 @@
 """One set of tables that sums up a sample from the posterior, and meets the facts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import repeat
 
 import numpy as np
 
@@ -64,9 +65,10 @@ def _weights(layout: TableLayout, system: System, sample: Floats) -> Floats:
     graph = tuple(parents if v in system.tables else () for v, parents in enumerate(layout.graph))
     own = TableLayout(layout.variables, graph)
     model = Model("", tuple(layout.variables), graph, own.tables(own.uniform()))
-    cells = np.tile(own.uniform(), (len(sample), 1))
-    cells[:, np.isin(own.variable_of, system.tables)[own.row_of]] = sample
-    draws = Draws(model, list(map(own.tables, cells)))
+    stacks: list[Iterable[Floats]] = list(map(repeat, model.tables))
+    for v in system.tables:
+        stacks[v] = sample[:, system.table_of == v].reshape(-1, *layout.shapes[v])
+    draws = Draws(model, list(zip(*stacks, strict=False)))
     rows = np.hstack([draws.posterior(graph[v], {}, {}).reshape(len(sample), -1) for v in system.tables]) + 1e-200
     weights: Floats = (rows / rows.sum(axis=0))[:, system.row_of]
     return weights

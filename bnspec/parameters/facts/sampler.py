@@ -68,7 +68,6 @@ class Sampler:
         judged, spreads = np.isfinite(centre.values[:count]), np.sqrt(centre.slopes[:count] ** 2 @ centre.variances)
         self._ends = np.where(judged, system.low, -np.inf), np.where(judged, system.high, np.inf)
         self._margins = np.maximum(_NARROW * np.minimum(spreads, 1) - (self._ends[1] - self._ends[0]) / 2, 0)
-        self._table_of = problem.layout.variable_of[system.rows][system.row_of]
         self._own = before if isinstance(before, TruncatedDirichlet) else None
         # Of any other distribution, only the draws and the rows' means and sizes are known.
         self._regressed = list(self._own.regressed if self._own else system.tables)
@@ -126,7 +125,7 @@ class Sampler:
 
         # A shift goes by the rows' own Dirichlets, so a table whose rows err together is better off without.
         for block in groups[:]:
-            if self._table_of[block.cells[0]] in self._regressed:
+            if self._system.table_of[block.cells[0]] in self._regressed:
                 renewed = sum(redraw(block) for _ in range(_REDRAWS))
                 if renewed > _RENEWED:
                     free[block.cells] = False
@@ -213,8 +212,8 @@ class Sampler:
     @cached_property
     def _groups(self) -> list[Ints]:
         """Those that are independent before the facts."""
-        regressed = np.isin(self._table_of, self._regressed)
-        labels = np.where(regressed, -1 - self._table_of, self._in_regions(np.ones(len(regressed), np.bool_)))
+        regressed = np.isin(self._system.table_of, self._regressed)
+        labels = np.where(regressed, -1 - self._system.table_of, self._in_regions(np.ones(len(regressed), np.bool_)))
         return _parts(labels, self._moving)
 
     def _shifted(self, free: Bools) -> list[Ints]:
@@ -268,7 +267,7 @@ class Sampler:
     def _pooled(self) -> list[tuple[Ints, Mixture, int]]:
         """The cells of each row that a panel estimates, its table's mixture, and its place there."""
         return [
-            (np.flatnonzero(self._table_of == v).reshape(self._problem.layout.shapes[v])[row], pool, place)
+            (np.flatnonzero(self._system.table_of == v).reshape(self._problem.layout.shapes[v])[row], pool, place)
             for v, pool in (self._own.pools if self._own else {}).items()
             if v in self._system.tables
             for place, row in enumerate(pool.rows)

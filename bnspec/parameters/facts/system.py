@@ -31,6 +31,7 @@ class System:
         """Where the rows and cells of a point are among those of the network."""
         self.starts = starts_of(layout.widths[self.rows])
         self.row_of = owners_of(self.starts)
+        self.table_of = layout.variable_of[self.rows][self.row_of]
         self._functions = {query: (own, np.searchsorted(self.cells, own.cells)) for query, own in functions.items()}
 
     def totals(self, points: Floats) -> Floats:

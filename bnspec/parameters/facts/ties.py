@@ -20,8 +20,7 @@ def with_ties(
 
     The centre allows for constraints itself, so their rows are left out.
     """
-    layout, count = problem.layout, min(_DRAWS, _CELLS // len(problem.known))
-    tables = layout.variable_of[system.rows][system.row_of]
+    tables, count = system.table_of, min(_DRAWS, _CELLS // len(problem.known))
     chosen = np.isin(tables, list(before.regressed)) & (centre.variances > 0)
     if problem.feasible:
         chosen &= ~np.isin(system.cells, problem.feasible.cells)
