@@ -17,7 +17,7 @@ from bnspec.cli import common
 @click.option("--mpe", is_flag=True, help="The likeliest joint states. QUERY is the evidence, and may be left out.")
 @click.option("--sensitivity", is_flag=True, help="The variables and table cells that move the answer most.")
 @click.option("--samples", type=click.IntRange(1, 10**9), metavar="N", help="Estimate it from N random cases.")
-@click.option("--interval", is_flag=True, help="Add a 90% credible interval. MODEL is a spec or a lock file.")
+@click.option("--interval", is_flag=True, help="Add a 90% credible interval. MODEL is a spec, or built from one.")
 @click.option("--seed", type=int, default=0, metavar="S", help="For --samples and --interval. Default: 0.")
 @common.json_option
 @common.guarded

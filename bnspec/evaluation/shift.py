@@ -103,9 +103,12 @@ def _rounded(counts: Sequence[float], size: float, rng: np.random.Generator) -> 
     Were it to the nearest, a change would show the states of a single new case.
     """
     shares = np.array(counts) / sum(counts)
-    shares *= shares * size >= min(BASE - 1e-6, shares.max() * size)
+    least = min((BASE - 1e-6) / size, shares.max())
+    # What is suppressed is left over, unless it is few cases even so.
+    rest = shares[shares < least].sum()
+    shares, whole = shares * (shares >= least), 1 - rest * (rest < least)
     steps = max(1, round(size / BASE))
-    ends = np.floor(shares.cumsum() / shares.sum() * steps + rng.uniform(1e-3, 1 - 1e-3))
+    ends = np.floor(shares.cumsum() / whole * steps + rng.uniform(1e-3, 1 - 1e-3))
     return tuple(float(f"{own / steps:.{max(3, len(str(int(size))))}g}") for own in np.diff(ends, prepend=0))
 
 
@@ -241,7 +244,7 @@ def _homogeneity(old: Floats, old_size: float, new: Floats, new_size: float) -> 
     # Rounding is small beside the sampling error of many cases. Few are taken as near to the new share as it allows.
     slack = BASE / old_size * (np.minimum(old, 1 - old) * old_size < _FEW)
     counts = np.array([np.clip(new, old - slack, old + slack) * old_size, new * new_size])
-    counts = counts[:, counts.any(axis=0)]
+    counts = counts[:, counts.sum(axis=0) > 1e-6]
     expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
     return float(chdtrc(max(1, counts.shape[1] - 1), max(0, 2 * rel_entr(counts, expected).sum())))
 
@@ -262,10 +265,15 @@ def _shares(sample: _Sample, v: int, old: ColumnProfile) -> Iterator[Shift]:
         before, after = np.array([*old.shares, 0]), counts / counts.sum()
         size = sample.sizes[v] * counts.sum() / sample.total
         known = old.cases * (1 - old.missing)
-        p_value = _homogeneity(before, known, after, size)
-        if variable.size > 3:  # among many states, a test of each is quicker to see that one moved
-            each = (_one_share(a, known, b, size) for a, b in zip(before, after, strict=True))
-            p_value = min(1, 2 * p_value, 2 * variable.size * min(each))
+        # Random rounding adds its variance to that of a typical count.
+        known /= 1 + BASE**2 / 6 / max(known * before @ (before * (1 - before)), _FEW / 2)
+        # States too rare to have a share are tested together.
+        shown = before > 0
+        was, now = np.append(before[shown], max(0, 1 - before.sum())), np.append(after[shown], after[~shown].sum())
+        p_value = _homogeneity(was, known, now, size)
+        if shown.sum() > 3:  # among many states, a test of each is quicker to see that one moved
+            each = (_one_share(a, known, b, size) for a, b in zip(was, now, strict=True))
+            p_value = min(1, 2 * p_value, 2 * int(shown.sum()) * min(each))
         k = int(abs(after - before).argmax())
         if after[-1] >= abs(after - before).max() / 2:
             k = variable.size
@@ -290,7 +298,9 @@ def _association(sample: _Sample, v: int, columns: Mapping[int, ColumnProfile]) 
     old_size = min(columns[u].cases for u in (v, *parts) if u in columns)
     new_size = min(sample.sizes[u] for u in (v, *parts))
     # A model flatters the cases that it was fitted to, by about its parameters over their number (Akaike).
-    optimism = sum((variables[v].size - 1) * (variables[u].size - 1) for u in parts) / old_size
+    # Scores may have far fewer than a table. Those count twice, as the partner was chosen for its strength.
+    sizes = ((variables[v].size - 1, variables[u].size - 1, u in sample.joints[v]) for u in parts)
+    optimism = sum(a * b if linked else min(a * b, 2 * (a + b - 1)) for a, b, linked in sizes) / old_size
     rounding = 0.0005 * len(parts) ** 0.5
     gap = max(0, after - before - rounding, before - after - optimism - rounding)
     error = max(column.association[1], deviation, 1e-6) * math.sqrt(1 / old_size + 1 / new_size)

@@ -20,7 +20,7 @@ class ColumnProfile(Strict):
     """The effective sample size, to two digits."""
     missing: Share = 0
     shares: tuple[Share, ...] = ()
-    """Of each state, among the cases that have one."""
+    """Of each state, among the cases that have one. What they leave of 1 is in the states that show 0."""
     association: tuple[_Score, Annotated[float, Field(ge=0, le=1e6)]] | None = None
     """The mean and the standard deviation of a case's pointwise mutual information with the variable's partners."""
     partners: dict[str, _Score] = Field(default_factory=dict)

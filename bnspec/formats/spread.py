@@ -52,6 +52,10 @@ class TableSpread(Strict):
     """Roughly what the table's cases are worth, where the graph was learned."""
     rivals: tuple[tuple[tuple[str, ...], tuple[int, ...]], ...] = ()
     """Other parents, and the numbers of the resampled graphs that gave the variable those."""
+    residuals: dict[str, tuple[tuple[Annotated[float, Field(ge=-1e18, le=1e18)], ...], ...]] = Field(
+        default_factory=dict
+    )
+    """By its state and another variable's: the cases beyond those that the model expects, rounded to five."""
 
 
 class StoredRelation(Strict):
@@ -131,6 +135,10 @@ class Spread(Strict):
         return (
             len(table.concentration) == rows
             and len(table.correlation) in (0, len(graph[v]) + 1)
+            and all(
+                other in index and [*map(len, own)] == [variables[index[other]].size] * size
+                for other, own in table.residuals.items()
+            )
             and len(table.before_facts) in (0, rows)
             and all(len(row) == size and any(row) for _, row in table.before_facts)
             and all(0 <= row < rows and [*map(len, own)] == [len(LEVELS)] * size for row, own in table.quantiles)

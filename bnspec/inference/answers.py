@@ -201,7 +201,7 @@ def _sampled(model: Model, query: Query, samples: int, seed: int) -> dict[str, F
 
 def for_intervals(unsure: Posterior | None) -> Posterior:
     if unsure is None:
-        message = "a network file does not say how sure its tables are, so it has no intervals"
+        message = "this network file does not say how sure its tables are, so it has no intervals"
         raise error("bad-argument", message, hint="ask the spec that built it, or its lock file")
     return unsure
 

@@ -1,12 +1,15 @@
 """Sums up a built model's posterior in a few numbers, for its file. `stored.py` draws from those."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
 from bnspec.compiler.plan import Plan
 from bnspec.core.arrays import Floats, Ints
+from bnspec.core.diagnostics import BnspecError
 from bnspec.core.executor import Executor, cores
 from bnspec.core.graph import Graph, ancestors
 from bnspec.core.model import Model
@@ -15,6 +18,7 @@ from bnspec.core.tables import Tables
 from bnspec.data.coded import Data
 from bnspec.formats.baseline import BASE
 from bnspec.formats.spread import LEVELS, Spread, TableSpread
+from bnspec.inference import exact
 from bnspec.parameters.facts.records import Fact
 from bnspec.parameters.fit import Fit
 from bnspec.parameters.layout import TableLayout
@@ -27,7 +31,8 @@ from bnspec.pipeline.tables import fit_tables
 _DRAWS, _DRAWN_CELLS = 1_000, 2_000_000
 _MOST_PAIRED_ROWS = 200
 _OUTWEIGHS_A_PANEL = 50
-_QUICK_SEARCH = 20_000_000
+_PAIR_WORK, _MOST_RESIDUALS, _LEANING = 100_000_000, 3, 0.15
+_QUICK_SEARCH = 100_000_000
 Masking = Callable[[Fit], tuple[Tables, Tables]]
 """The tables of a fit as they may be shown, and for each row the factor that hides its number of cases."""
 
@@ -51,6 +56,7 @@ def spread_of(posterior: ModelPosterior, masking: Masking | None = None) -> Spre
     # A stored model can fit no other family for a panel's table.
     pooled = {estimate.child for estimate in built.knowledge.estimates}
     graphs = [own if all(own[v] == model.graph[v] for v in pooled) else model.graph for own in posterior.resampled]
+    residuals = _residuals(replace(model, tables=shown), built.data if graphs else None)
     for v, variable in enumerate(model.variables):
         if variable.decision or np.isinf(fit.ess[v]).all():
             continue
@@ -61,7 +67,9 @@ def spread_of(posterior: ModelPosterior, masking: Masking | None = None) -> Spre
             own = own.model_copy(update={"before_facts": before})
         if graphs:
             cases = two_digits(BASE * round(fit.counts[v].sum(axis=1) @ factors[v] / BASE))
-            own = own.model_copy(update={"cases": cases, "rivals": _rivals(model, graphs, v)})
+            own = own.model_copy(
+                update={"cases": cases, "rivals": _rivals(model, graphs, v), "residuals": residuals[v]}
+            )
         tables[variable.name] = own
     spread = Spread(
         constraints=tuple(stored_constraint(model, own) for own in built.knowledge.constraints),
@@ -96,6 +104,29 @@ def _facts_in_force(plan: Plan, built: Build) -> list[Fact]:
             facts.append(replace(fact, claim=replace(fact.claim, sides=sides)))
     judged = {verdict.origin.text for verdict in built.fit.facts}
     return [fact for fact in facts if fact.origin.text in judged]
+
+
+def _residuals(model: Model, data: object) -> list[dict[str, tuple[tuple[float, ...], ...]]]:
+    """The links that the graph left out and the cases lean towards. Each is stored once."""
+    from scipy.special import chdtrc
+
+    from bnspec.data.counts import family_counts
+
+    size, found = len(model.variables), []
+    if isinstance(data, Data) and size**2 * (len(data.weights) + 50_000) <= _PAIR_WORK:
+        for v, u in combinations(range(size), 2):
+            if u not in model.graph[v] and v not in model.graph[u]:
+                with suppress(BnspecError):  # too large for exact inference
+                    counts = family_counts(data, u, (v,))
+                    expected = counts.sum() * exact.posterior(model, [v, u])
+                    statistic = ((counts - expected) ** 2 / (expected + 1)).sum()
+                    chance = chdtrc(max(1, (len(counts) - 1) * (counts.shape[1] - 1)), statistic)
+                    found.append((chance, v, u, BASE * ((counts - expected) / BASE).round() + 0.0))
+    chosen: list[dict[str, tuple[tuple[float, ...], ...]]] = [{} for _ in range(size)]
+    for chance, v, u, own in sorted(found, key=lambda each: each[:3])[: _MOST_RESIDUALS * size]:
+        if chance < _LEANING and own.any():
+            chosen[v][model.variables[u].name] = tuple(map(tuple, own.tolist()))
+    return [dict(sorted(own.items())) for own in chosen]
 
 
 def _rivals(model: Model, graphs: Sequence[Graph], v: int) -> tuple[tuple[tuple[str, ...], tuple[int, ...]], ...]:

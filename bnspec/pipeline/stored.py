@@ -2,7 +2,7 @@
 
 Each row is a Dirichlet of the same mean and variance. A Gaussian copula lets rows err together as those of a regression
 do: all of them, and those that agree on a parent. The draws are then moved inside the constraints, and given the facts.
-A family of another graph is fitted to the counts that the model expects of it.
+A family of another graph is fitted to the counts that the model expects of it, and the stored residuals.
 """
 
 from __future__ import annotations
@@ -107,12 +107,25 @@ class _OnGraph:
         counts = [np.zeros(table_shape(variables, v, parents)) for v, parents in enumerate(graph)]
         for v, own in enumerate(self._own):
             if own and v in self._changed:
-                counts[v] = own.cases * posterior(self._stored, [*graph[v], v]).reshape(counts[v].shape)
+                counts[v] = self._expected(v, own.cases).reshape(counts[v].shape)
         fixed = {
             v: ExpertTable(v, (), means[:1], math.inf, Origin("", self._span)) for v, (means, _) in self._rows.items()
         }
         knowledge = TableKnowledge(tuple(own for own in self._constraints if own.child in self._changed), fixed)
         return Fitter(variables, graph, knowledge, method=self._spread.method, ess=self._spread.ess).fit(counts)
+
+    def _expected(self, v: int, cases: float) -> Floats:
+        """The counts of a changed family, raked to what the cases showed of the variable and each new parent."""
+        model, parents = self._stored, self._model.graph[v]
+        counts = cases * posterior(model, [*parents, v])
+        for axis, u in enumerate(parents):
+            for a, b in ((u, v), (v, u)):
+                if (own := self._own[a]) and (stored := own.residuals.get(model.variables[b].name)):
+                    others = tuple(k for k in range(len(parents)) if k != axis)
+                    expected = cases * np.expand_dims(posterior(model, [u, v]), others)
+                    residuals = np.expand_dims(np.array(stored) if a == u else np.array(stored).T, others)
+                    counts = counts * np.maximum(1 + residuals / np.maximum(expected, 1), 0.1)
+        return counts * cases / max(counts.sum(), 1e-300)
 
     @cached_property
     def ess(self) -> Floats:

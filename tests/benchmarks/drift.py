@@ -1,15 +1,17 @@
 """False alarms and catches of the tests of new cases: python -m tests.benchmarks.drift [TRIALS] [SET...]
 
-Each set gets a learned graph, with its numeric columns in three bins.
+Each set gets a learned graph, with its numeric columns in three bins. The sets in `OTHERS` had no part in the design.
 """
 
 import sys
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
+import bnspec
 from bnspec.core.diagnostics import BnspecError
 from bnspec.core.executor import SERIAL
 from bnspec.data.cases import Cases
@@ -18,8 +20,9 @@ from bnspec.pipeline.build import build
 from bnspec.pipeline.load import load_spec
 from tests.support import SHARED
 
-ROWS, REPEATS = 1000, 10
-FAULTS = ("marginal", "shuffled", "swapped", "unit", "missing")
+ROWS, MOST_ROWS, REPEATS = 1000, 5000, 10
+OTHERS = ("adult/data.tsv", "college_plans/data.tsv", "coronary/data.csv", "sachs/data.tsv", "alarm", "insurance")
+FAULTS = ("marginal", "shuffled", "no edge", "swapped", "unit", "missing")
 
 
 def spec_for(frame):
@@ -46,7 +49,9 @@ def spoilt(cases, rows, model, fault, rng):
     codes, numbers = cases.codes[:, rows], {v: x[rows] for v, x in cases.numbers.items()}
     linked = {v for child, parents in enumerate(model.graph) if parents for v in (child, *parents)}
     every = set(range(len(codes)))
-    able = {"shuffled": linked, "swapped": every - set(numbers), "unit": set(numbers)}.get(fault, every)
+    able = {"shuffled": linked, "no edge": every - linked, "swapped": every - set(numbers), "unit": set(numbers)}.get(
+        fault, every
+    )
     if not able:
         return None
     v = rng.choice(sorted(able))
@@ -54,10 +59,15 @@ def spoilt(cases, rows, model, fault, rng):
     states = np.searchsorted(model.variables[v].cuts, numbers[v], "right") if v in numbers else codes[v].copy()
     states = np.where(codes[v] == size, size, states)
     first, second = np.argsort(-np.bincount(states, minlength=size + 1)[:size], kind="stable")[:2]
-    if fault == "marginal":  # a tenth of the known cells leave the commonest state for the others
-        moved = rng.choice(np.flatnonzero(states == first), np.sum(states < size) // 10, replace=False)
+    if fault == "marginal":  # a tenth of the known cells leave one state for the others
+        # The commonest state would be one that chance had raised, so that it would move by less.
+        counts = np.bincount(states, minlength=size + 1)[:size]
+        first = rng.choice(np.flatnonzero(counts >= min(0.12 * counts.sum(), counts.max())))
+        moved = rng.permutation(np.flatnonzero(states == first))[: np.sum(states < size) // 10]
+        if np.isin(states, (first, size)).all():
+            return None
         order[moved] = rng.choice(np.flatnonzero((states != first) & (states < size)), len(moved))
-    elif fault == "shuffled":
+    elif fault in ("shuffled", "no edge"):
         order = rng.permutation(order)
     elif fault == "swapped":
         codes[v, states == first], codes[v, states == second] = second, first
@@ -71,8 +81,18 @@ def spoilt(cases, rows, model, fault, rng):
     return Cases.of(cases.variables, codes, None, numbers)
 
 
-def measure(path, trials):
-    frame = pd.read_csv(path, na_values=["?"])
+def frames():
+    for path in sorted((SHARED / "data" / "tabular").glob("*.csv")):
+        yield path.stem, partial(pd.read_csv, path, na_values=["?"])
+    for name in OTHERS:
+        if "/" in name:
+            read = partial(pd.read_csv, SHARED / "data" / name, sep="\t" if "tsv" in name else ",", na_values=["?"])
+            yield name.split("/")[0][:8], read
+        else:
+            yield name[:8], lambda name=name: bnspec.read(SHARED / "networks" / f"{name}.bif.gz").sample(10_000)
+
+
+def measure(frame, trials):
     loaded, alarms, tried = load_spec(spec_for(frame), frame), Counter(), Counter()
     cases, rng = loaded.dataset.cases, np.random.default_rng(0)
     rows = np.repeat(np.arange(len(cases.weights)), cases.weights)
@@ -83,7 +103,7 @@ def measure(path, trials):
             alarms[name] += bool(shifts(*lock, new))
 
     for trial in range(trials):
-        plan, (old, rest) = replace(loaded.plan, seed=trial), np.array_split(rng.permutation(rows), 2)
+        plan, (old, rest) = replace(loaded.plan, seed=trial), np.array_split(rng.permutation(rows)[:MOST_ROWS], 2)
         try:
             half, drawn = locked(plan, taken(cases, old)), locked(plan, taken(cases, rng.choice(rows, ROWS)))
         except BnspecError:  # tied cuts
@@ -101,11 +121,11 @@ def measure(path, trials):
 def main(trials=5, *names):
     columns, alarms, tried = ("more rows", "other half", "fresh", *FAULTS), Counter(), Counter()
     print(f"{'':8}", *(f"{name:>10}" for name in columns))
-    for path in sorted((SHARED / "data" / "tabular").glob("*.csv")):
-        if not names or path.stem in names:
-            own, of = measure(path, int(trials))
+    for stem, read in frames():
+        if not names or stem in names:
+            own, of = measure(read(), int(trials))
             alarms, tried = alarms + own, tried + of
-            print(f"{path.stem:8}", *(f"{f'{own[name]}/{of[name]}':>10}" for name in columns), flush=True)
+            print(f"{stem:8}", *(f"{f'{own[name]}/{of[name]}':>10}" for name in columns), flush=True)
     print(f"{'all':8}", *(f"{alarms[name] / max(1, tried[name]):>10.1%}" for name in columns))
 
 

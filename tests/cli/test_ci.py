@@ -36,6 +36,10 @@ def test_junit_has_only_what_the_schema_of_jenkins_allows():
     call("check", "a.yaml", "--junit", "j.xml", status=1)
     elements = list(ET.parse("j.xml").iter())
     assert {element.tag for element in elements} == {*allowed, "failure", "error"}
+    for suite in (element for element in elements if element.tag == "testsuite"):
+        assert counts <= set(suite.attrib)
+        assert re.fullmatch(r"\d+\.\d{3}", suite.attrib["time"])
+        assert all(case.tag == "testcase" and case.attrib["name"] for case in suite)
     assert all(set(element.attrib) <= allowed.get(element.tag, {"message"}) for element in elements)
 
 

@@ -279,3 +279,13 @@ def test_the_first_releases_lock_is_checked_and_monitored():
     spec = (ROOT / "specs/plant.yaml").read_text()
     assert "agrees with" in check(spec=spec + "drift: {probability: 0.05}\n")
     assert "not tested for drift" in check("--locked")
+
+
+def test_many_states_too_rare_for_a_share_are_no_drift():
+    def sites(seed):
+        rng = np.random.default_rng(seed)
+        return rows(1000, seed).assign(Site=np.where(rng.random(1000) < 0.9, "s0", rng.choice(states, 1000)))
+
+    states = [f"s{k}" for k in range(40)]
+    check("--update", spec=SPEC.replace("Site: {}", f"Site: [{', '.join(states)}]"), data=sites(0))
+    check(data=sites(1))
