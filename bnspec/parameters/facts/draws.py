@@ -64,7 +64,10 @@ class GivenFacts:
         """A quick stand-in for a draw: one that ignores the facts, updated by each range as by a normal observation."""
         own, cells = self._system.cells, cells.copy()
         changes = self.centre.slopes @ ((cells[own] - estimate[own]) / np.maximum(self.centre.point, 1e-300))
-        cells[own] = self._pushed(cells[own], -self._precisions @ changes)
+        # By adding, which undoes the change exactly: a chain would pile up what a step in logits leaves.
+        moved = cells[own] - self._precisions @ changes @ self._moves * self.centre.point
+        moved -= self.centre.point * (self._system.totals(moved) - 1)
+        cells[own] = self._system.moved(np.maximum(moved, cells[own] / 10), np.zeros(()))
         return cells
 
     @cached_property
