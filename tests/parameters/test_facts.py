@@ -460,3 +460,13 @@ def test_a_shipped_model_has_the_exact_intervals_too(tmp_path):
     kept = d[d * yes + (1 - d) * no <= 0.1]
     _, *ends = bnspec.read(tmp_path / "model.json").evaluate("P(D=yes)", interval=True)
     assert [(kept <= end).mean() for end in ends] == pytest.approx([0.05, 0.95], abs=0.04)
+
+
+def test_ranges_on_a_test_widen_a_hidden_prevalence():
+    written = spec(["P(T=yes | D=yes) = 0.9 +- 0.03", "P(T=no | D=no) = 0.95 +- 0.03"])
+    written["variables"]["D"]["hidden"] = True
+    rng = np.random.default_rng(0)
+    hits, alarms = rng.uniform(-0.03, 0.03, (2, 50_000)) + np.array([[0.9], [0.05]])
+    exact = (rng.beta(400, 1600, 50_000) - alarms) / (hits - alarms)
+    _, *ends = bnspec.run(written, data=cases([1600, 400], "T")).network.evaluate("P(D=yes)", interval=True)
+    assert ends == pytest.approx(np.quantile(exact, [0.05, 0.95]), abs=exact.std())

@@ -173,6 +173,9 @@ def effective_counts(e_step: EStep, fit: Fit, observed: Floats, seed: int) -> Fl
     totals, ess = layout.totals(counts), layout.join(fit.ess)
     free = np.isfinite(ess)
     ess = np.where(free, ess, 0)
+    if fit.facts:
+        # A row that follows its regression closely is still only as sure as that is, and facts move it so far.
+        ess = np.minimum(ess, np.maximum(fit.distribution.ess - totals, 1))
     weights = totals + ess
     unseen = any(not each.any() for each in layout.tables(observed))
     inflation = _inflation(
