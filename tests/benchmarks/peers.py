@@ -1,9 +1,11 @@
 """Sampled cases, and the peers' structure learners behind one interface.
 
 `PEERS[name](case)` gives (graph, seconds). Each is timed warm on data in its own form in memory, with its defaults,
-and with BIC where it takes a score.
+and with BIC where it takes a score. Tetrad's two have BDeu with a sample size of 1 and a structure prior of 1, with
+which they are the most accurate. They need Java 21 or later, and `TETRAD_JAR` must name the jar of Tetrad 7.6.8.
 """
 
+import os
 import subprocess
 import tempfile
 import time
@@ -145,14 +147,66 @@ cat(seconds, t(arcs(graph)))
 """
 
 
-def _bnlearn(method, case):
+def _outside(program, name, source, method, case):
+    """Runs a script whose last line of output is its seconds, and then the two ends of each edge."""
     with tempfile.TemporaryDirectory() as folder:
-        script, codes = Path(folder, "learn.R"), Path(folder, "codes")
-        script.write_text(_R)
+        script, codes = Path(folder, name), Path(folder, "codes")
+        script.write_text(source)
         case.codes.astype(np.int16).tofile(codes)
-        command = ["Rscript", script, codes, method, *(str(variable.size) for variable in case.variables)]
-        seconds, *names = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+        command = [*program, script, codes, method, *(str(variable.size) for variable in case.variables)]
+        output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    seconds, *names = output.splitlines()[-1].split()
     return _graph(case, zip(names[::2], names[1::2], strict=True)), float(seconds)
+
+
+def _bnlearn(method, case):
+    return _outside(["Rscript"], "learn.R", _R, method, case)
+
+
+_JAVA = """
+import edu.cmu.tetrad.data.*;
+import edu.cmu.tetrad.graph.*;
+import edu.cmu.tetrad.search.*;
+import edu.cmu.tetrad.search.score.BdeuScore;
+import java.nio.*;
+import java.nio.file.*;
+import java.util.*;
+
+class Learn {
+    public static void main(String[] given) throws Exception {
+        ShortBuffer codes = ByteBuffer.wrap(Files.readAllBytes(Path.of(given[0])))
+            .order(ByteOrder.nativeOrder()).asShortBuffer();
+        int[][] columns = new int[given.length - 2][codes.remaining() / (given.length - 2)];
+        List<Node> nodes = new ArrayList<>();
+        for (int v = 0; v < columns.length; v++) {
+            nodes.add(new DiscreteVariable("V" + v, Integer.parseInt(given[v + 2])));
+            for (int row = 0; row < columns[v].length; row++) columns[v][row] = codes.get();
+        }
+        DataSet data = new BoxDataSet(new VerticalIntDataBox(columns), nodes);
+        edu.cmu.tetrad.util.RandomUtil.getInstance().setSeed(0);
+        long start = System.nanoTime();
+        BdeuScore score = new BdeuScore(data);
+        score.setSamplePrior(1);
+        score.setStructurePrior(1);
+        Graph graph;
+        if (given[1].equals("GRaSP")) {
+            Grasp search = new Grasp(score);
+            search.bestOrder(nodes);
+            graph = search.getGraph(false);
+        } else {
+            graph = new PermutationSearch(new Boss(score)).search(false);
+        }
+        StringBuilder line = new StringBuilder("\\n" + (System.nanoTime() - start) / 1e9);
+        for (Node child : graph.getNodes())
+            for (Node parent : graph.getParents(child)) line.append(" " + parent.getName() + " " + child.getName());
+        System.out.println(line);
+    }
+}
+"""
+
+
+def _tetrad(method, case):
+    return _outside(["java", "-cp", os.environ["TETRAD_JAR"]], "Learn.java", _JAVA, method, case)
 
 
 PEERS = {
@@ -161,4 +215,5 @@ PEERS = {
     "pyAgrum tabu": partial(_pyagrum, "useLocalSearchWithTabuList"),
     "PyBNesian hc": _pybnesian,
     **{f"bnlearn {method}": partial(_bnlearn, method) for method in ("hc", "tabu", "mmhc", "h2pc")},
+    **{f"Tetrad {method}": partial(_tetrad, method) for method in ("GRaSP", "BOSS")},
 }
