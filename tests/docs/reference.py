@@ -1,4 +1,4 @@
-"""Writes docs/reference.md from the spec's models: python -m tests.docs.reference"""
+"""Writes docs/reference/keys.md from the spec's models: python -m tests.docs.reference"""
 
 from typing import Literal, get_args, get_origin
 
@@ -54,4 +54,4 @@ def page():
 
 
 if __name__ == "__main__":
-    (ROOT / "docs/reference.md").write_text(page(), "utf-8")
+    (ROOT / "docs/reference/keys.md").write_text(page(), "utf-8")

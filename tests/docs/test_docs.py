@@ -16,7 +16,7 @@ from bnspec.spec.models import Spec
 from tests.docs import reference
 from tests.support import ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(r"^```(\w+)([^\n]*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 SECONDS = re.compile(r"\d+\.\d+ s\b")
 FIGURE = re.compile(r"\d*\.\d+(?:e[+-]\d+)?")
@@ -100,10 +100,15 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_reference_is_current():
-    assert (ROOT / "docs/reference.md").read_text("utf-8") == reference.page(), "run: python -m tests.docs.reference"
+    assert (ROOT / "docs/reference/keys.md").read_text("utf-8") == reference.page(), (
+        "run: python -m tests.docs.reference"
+    )
 
 
 def test_the_error_codes_are_those_of_the_source():
     source = "".join(path.read_text("utf-8") for path in ROOT.glob("bnspec/**/*.py"))
     raised = set(re.findall(r'\b(?:error|warning|unknown_name)\(\s*"([a-z-]+)",', source))
-    assert set(re.findall(r"^\| `([a-z-]+)` \|", (ROOT / "docs/errors.md").read_text("utf-8"), re.MULTILINE)) == raised
+    assert (
+        set(re.findall(r"^\| `([a-z-]+)` \|", (ROOT / "docs/reference/errors.md").read_text("utf-8"), re.MULTILINE))
+        == raised
+    )

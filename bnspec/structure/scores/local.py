@@ -59,7 +59,7 @@ def _regret(cases: int, cells: int) -> float:
 
 @routine
 def _sparse_penalty(cases: int, cells: int, occupied: int, singles: int) -> float:
-    """The cost of saying which cells have cases, and then how many each has. docs/learn.md explains the weights.
+    """The cost of saying which cells have cases, then how many each has. docs/methods/learn.md explains the weights.
 
     Where many cells hold a single case, the empty ones are empty by chance, so naming them has to cost in full.
     """
