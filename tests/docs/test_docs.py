@@ -62,9 +62,9 @@ def run_session(body):
             assert shows(result.output, piece), result.output
 
 
-@pytest.mark.parametrize("page", list(filter(runnable, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(runnable, PAGES)), ids=lambda page: page.stem)
 def test_the_examples_of_a_page_run(page, tmp_path, monkeypatch):
-    """A block with `title="NAME"` is saved under that name, and any other whole spec is built."""
+    """A block with `title="NAME"` is saved as that file, and `append="NAME"` adds to it. Other specs are built."""
     monkeypatch.chdir(tmp_path)
     for folder in ("specs", "."):
         shutil.copytree(ROOT / "specs", folder, dirs_exist_ok=True)
@@ -72,6 +72,8 @@ def test_the_examples_of_a_page_run(page, tmp_path, monkeypatch):
     for language, options, body in BLOCK.findall(page.read_text("utf-8")):
         if title := re.search(r'title="(.*)"', options):
             Path(title[1]).write_text(body, "utf-8")
+        elif added := re.search(r'append="(.*)"', options):
+            Path(added[1]).write_text(Path(added[1]).read_text("utf-8") + body, "utf-8")
         elif is_spec(language, body):
             Path("example.yaml").write_text(body, "utf-8")
             assert bnspec.run("example.yaml").ok, body
@@ -81,7 +83,7 @@ def test_the_examples_of_a_page_run(page, tmp_path, monkeypatch):
             exec(body, names)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_a_part_of_a_spec_has_valid_keys_and_values(page, tmp_path):
     for language, _, body in BLOCK.findall(page.read_text("utf-8")):
         if language == "yaml" and not is_spec(language, body) and body.partition(":")[0] in Spec.model_fields:
@@ -89,7 +91,7 @@ def test_a_part_of_a_spec_has_valid_keys_and_values(page, tmp_path):
             assert not load(tmp_path / "part.yaml").problems, body
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text("utf-8")):
         path = page.parent / target if target else page
@@ -97,6 +99,11 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_the_readme_leads_to_every_page():
+    linked = re.findall(r"\]\((docs/[^)#]*)", PAGES[0].read_text("utf-8"))
+    assert set(PAGES[1:]) <= {ROOT / target for target in linked}
 
 
 def test_the_reference_is_current():
