@@ -44,4 +44,5 @@ def read(path: str | os.PathLike[str]) -> Network:
     """The network in a file of any format. A spec is built."""
     with open_executor() as executor:
         opened = open_model(arguments.path(path), executor)
+    arguments.warn(found for found in opened.warnings if found.code == "masked-lock")
     return Network(opened.model, opened)

@@ -1,7 +1,7 @@
 """Evaluates a plan's checks on its finished model."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
@@ -51,6 +51,15 @@ def evaluate(loaded: LoadedSpec, built: Build, executor: Executor) -> tuple[tupl
             tried = failure
     results = tuple(map(_Checker(plan, dataset, built, tried).result, plan.checks))
     return results, tried if isinstance(tried, HeldOut) else None
+
+
+def held_by_model(plan: Plan, built: Build, checks: Sequence[Check]) -> list[Check]:
+    """Those that read no cases, and pass."""
+    checker, held = _Checker(plan, None, built, None), []
+    for check in checks:
+        with suppress(BnspecError):
+            held += [check] * checker.finding(check)[0]
+    return held
 
 
 @dataclass(frozen=True)

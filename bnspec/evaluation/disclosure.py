@@ -7,25 +7,25 @@ still judged to the last digits, while one case more draws all the noise afresh,
 
 import math
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from bnspec.cluster.shards import at_hand
 from bnspec.compiler.plan import Plan
-from bnspec.core.arrays import Floats
+from bnspec.core.arrays import Bools, Floats
 from bnspec.core.diagnostics import error
 from bnspec.core.executor import SERIAL
 from bnspec.core.model import Model
-from bnspec.core.seeds import generator
-from bnspec.core.tables import Tables, reorder
+from bnspec.core.seeds import derive, generator
+from bnspec.core.tables import Tables, reorder, row_names, select_rows
 from bnspec.core.variable import Variable, number
 from bnspec.data.auto_bins import roundest
 from bnspec.data.cases import Cases
 from bnspec.data.coded import Data
 from bnspec.evaluation.digests import data_key
-from bnspec.formats.baseline import BASE
+from bnspec.formats.baseline import BASE, Adjustment, Baseline
 from bnspec.parameters.fit import Fit
 from bnspec.parameters.layout import TableLayout
 from bnspec.parameters.problem import FitProblem
@@ -35,7 +35,10 @@ from bnspec.pipeline.load import LoadedSpec
 _MOST_CASES, _MOST_ERRORS = 1.5, 0.6
 """Noise moves a cell by at most so many cases, and so many standard errors."""
 _PAST_A_CUT = 2
-_PERSONAL = re.compile(r"@|\d{5}|\d+[-/.]\d+[-/.]\d+|(\S+\s+){4}\S")
+_PERSONAL = tuple(map(re.compile, ("@", r"\d{5}", r"\d[-/.]\d+[-/.]\d", r"\S(\s+\S+){6}")))
+"""An address, an identifier, a date and a sentence."""
+Adjusted = dict[tuple[int, int], float]
+"""By variable and row: what its noise is multiplied by. Such a row is not suppressed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +46,7 @@ class _Noise:
     centre: Floats
     """The table, with its rows of few cases suppressed."""
     reach: Floats
-    """How far the logarithm of each cell may move."""
+    """How far the logarithm of each cell may move. A negative one mirrors the noise."""
     factors: Floats
     """By row: what hides its number of cases in a measure of its worth."""
 
@@ -55,6 +58,7 @@ class Mask:
     plan: Plan
     built: Build
     cases: Cases
+    adjusted: Adjusted = field(default_factory=dict)
 
     @cached_property
     def key(self) -> int:
@@ -62,9 +66,12 @@ class Mask:
 
     @cached_property
     def model(self) -> Model:
+        return self.model_with(self.adjusted)
+
+    def model_with(self, adjusted: Adjusted) -> Model:
         """It meets the constraints and the facts."""
         built, plan = self.built, self.plan
-        cells = self._problem.layout.join(self(built.fit)[0])
+        cells = self._problem.layout.join(self._masked(built.fit, adjusted)[0])
         if plan.facts and built.fit.facts:
             from bnspec.parameters.facts.solver import FactSolver
 
@@ -86,18 +93,37 @@ class Mask:
             if v in self.cases.numbers and v not in self.cases.automatic:
                 variable = replace(variable, cuts=_round_cuts(variable.cuts, self.cases.numbers[v], self.cases))
             variables[v] = _with_rough_means(variable, data, v) if isinstance(data, Data) else variable
-        tables = tuple(noise.centre for noise in self._noises(self.built.fit))
+        tables = tuple(noise.centre for noise in self._noises(self.built.fit, self.adjusted))
         return replace(self.built.model, variables=tuple(variables), tables=tables)
 
     @cached_property
     def margins(self) -> Tables:
         """How far the noise may have moved each cell."""
-        moves = ((noise.centre, noise.centre * np.expm1(noise.reach)) for noise in self._noises(self.built.fit))
+        noises = self._noises(self.built.fit, self.adjusted)
+        moves = ((noise.centre, noise.centre * np.expm1(abs(noise.reach))) for noise in noises)
         return tuple((1 - table) * own + table * (own.sum(axis=1, keepdims=True) - own) for table, own in moves)
+
+    @property
+    def suppressed(self) -> str:
+        """A checksum of the rows of few cases, which shows whether an edit moved them. Sampled tables are left out."""
+        fit, sampled = self.built.fit, self.built.knowledge.by_child
+        few = (table[_few(fit, v)] for v, table in enumerate(fit.tables) if v not in sampled)
+        cells = sorted(f"{cell:.3g}" for rows in few for cell in rows.ravel().tolist())
+        return f"{derive(self.key, 'suppressed', ' '.join(cells)) >> 47:04x}"
+
+    @property
+    def adjustments(self) -> tuple[Adjustment, ...]:
+        """`adjusted` by name."""
+        variables, graph = self.built.model.variables, self.built.model.graph
+        rows = sorted(self.adjusted.items())
+        return tuple((variables[v].name, row_names(variables, graph[v], row), own) for (v, row), own in rows)
 
     def __call__(self, fit: Fit) -> tuple[Tables, Tables]:
         """The masked tables, within the constraints, and the factors of their rows' worth."""
-        layout, noises = self._problem.layout, self._noises(fit)
+        return self._masked(fit, self.adjusted)
+
+    def _masked(self, fit: Fit, adjusted: Adjusted) -> tuple[Tables, Tables]:
+        layout, noises = self._problem.layout, self._noises(fit, adjusted)
         logs = [own.reach * self._uniform(v, "cells", own.reach.shape[1]) for v, own in enumerate(noises)]
         cells = layout.normalised(layout.join([own.centre for own in noises]) * np.exp(layout.join(logs)))
         inside = self._problem.project(cells, np.maximum(fit.distribution.ess, 1e-6))
@@ -114,29 +140,39 @@ class Mask:
         tables = {v: replace(own, rows=model.tables[v]) if own.overall else own for v, own in knowledge.tables.items()}
         return FitProblem(TableLayout(model.variables, model.graph), replace(knowledge, tables=tables), None, 0, SERIAL)
 
-    def _noises(self, fit: Fit) -> list[_Noise]:
+    def _noises(self, fit: Fit, adjusted: Adjusted) -> list[_Noise]:
         layout, step = self._problem.layout, self.plan.fit
         worths, stated = layout.by_variable(fit.distribution.ess), layout.by_variable(self._problem.strengths)
-        found = []
+        found, scales = [], [np.full(len(table), np.nan) for table in fit.tables]
+        for (v, row), scale in adjusted.items():
+            scales[v][row] = scale
         for v, (table, counts, prior) in enumerate(zip(fit.tables, fit.counts, fit.priors, strict=True)):
             cases, fixed = counts.sum(axis=1), np.isinf(fit.ess[v])
             ess = np.where(fixed, 1, fit.ess[v])
             total = np.maximum(cases + ess, 1e-300)[:, None]
             # A row that constraints or a target have moved is not its prior plus its cases, and is only perturbed.
             plain = (abs(table * total - prior * ess[:, None] - counts) < 0.25).all(axis=1)
-            few = (cases < BASE - 1e-6) & ~fixed
-            hidden = few & plain & (cases > 0)
-            # The prior of greatest entropy mirrors the row's cases.
-            mirrors = (stated[v] == 0) & (step.method in ("me", "cme"))
-            centre = np.where(hidden[:, None], np.where(mirrors[:, None], 1 / table.shape[1], prior), table)
+            few, usual = _few(fit, v), np.isnan(scales[v])
+            hidden = few & plain & usual
             # The default prior of a row is learned from the other rows' cases.
             learned = (stated[v] == 0) & bool(step.method == "posterior" and not step.ess and cases.any())
+            centre = np.where((hidden & (cases > 0))[:, None], prior, table)
+            # A flat prior would give a rare outcome even odds, and that of greatest entropy mirrors the row's cases.
+            flat = (np.ptp(prior, axis=1) < 1e-9) | (step.method in ("me", "cme"))
+            if cases.any() and (pooled := hidden & flat & (stated[v] == 0) & ~learned).any():
+                centre[pooled] = self._pooled(v, counts)
             alpha = np.maximum(centre * worths[v][:, None], 1e-300)
             reach = np.minimum(_MOST_CASES / alpha, _MOST_ERRORS * np.sqrt(np.minimum(alpha, 1 / alpha)))
-            reach *= (learned | ((cases > 0) & ~hidden & ~fixed))[:, None]
+            reach *= ((learned | ((cases > 0) & ~hidden & ~fixed)) * np.where(usual, 1, scales[v]))[:, None]
             shift = np.where(few, -cases * plain, _MOST_CASES * self._uniform(v, "rows", 1)[:, 0] * ~fixed)
             found.append(_Noise(centre, reach, 1 + shift / (np.maximum(ess, 1) + cases)))
         return found
+
+    def _pooled(self, v: int, counts: Floats) -> Floats:
+        """The shares of the states over all rows, from counts that are randomly rounded."""
+        totals, rng = counts.sum(axis=0), generator(self.key, "pooled", self.built.model.variables[v].name)
+        rounded: Floats = BASE * np.floor(totals / BASE + rng.random(len(totals))) * (totals >= BASE) + 0.5
+        return rounded / float(rounded.sum())
 
     def _uniform(self, v: int, purpose: str, width: int) -> Floats:
         """Between -1 and 1, and the same for a row in whatever order the variables are declared."""
@@ -145,8 +181,23 @@ class Mask:
         return reorder(drawn, variables, sorted(parents, key=lambda p: variables[p].name), parents)
 
 
-def mask_of(loaded: LoadedSpec, built: Build) -> Mask | None:
-    return Mask(loaded.plan, built, at_hand(loaded.dataset.cases)) if loaded.dataset else None
+def mask_of(loaded: LoadedSpec, built: Build, like: Baseline | None = None) -> Mask | None:
+    """With the adjustments of the lock that has the baseline `like`, where the build still has those rows."""
+    if not loaded.dataset:
+        return None
+    variables, adjusted = built.model.variables, Adjusted()
+    for name, given, scale in like.adjusted if like else ():
+        if (v := built.model.names.index.get(name)) is not None and len(parents := built.model.graph[v]) == len(given):
+            own = {
+                p: [k for k, s in enumerate(variables[p].states) if s == given.get(variables[p].name)] for p in parents
+            }
+            adjusted |= {(v, row): scale for row in select_rows(variables, parents, own)}
+    return Mask(loaded.plan, built, at_hand(loaded.dataset.cases), adjusted)
+
+
+def _few(fit: Fit, v: int) -> Bools:
+    found: Bools = (fit.counts[v].sum(axis=1) < BASE - 1e-6) & ~np.isinf(fit.ess[v])
+    return found
 
 
 def _round_cuts(cuts: tuple[float, ...], values: Floats, cases: Cases) -> tuple[float, ...]:
@@ -187,9 +238,13 @@ def refuse_personal_states(loaded: LoadedSpec, cases: Cases) -> None:
         if v in cases.numbers or variable.cuts or (variable.name in declared and declared[variable.name].states):
             continue
         counts = np.bincount(cases.codes[v], cases.weights, variable.size + 1)[:-1]
-        lone = [state for state, count in zip(variable.states, counts, strict=True) if count == 1]
-        is_text = any(_PERSONAL.search(state) and number(state) is None for state in lone)
-        if is_text or len(lone) > max(BASE - 1, variable.size / 2):
+        texts = {state: count for state, count in zip(variable.states, counts, strict=True) if number(state) is None}
+        # A form that a common state has too, as `10000-19999` may, is that of the column's categories.
+        alike = ([count for state, count in texts.items() if form.search(state)] for form in _PERSONAL)
+        is_text = any(1 in own and max(own) < BASE for own in alike)
+        # The identifier of a patient with a few visits.
+        is_key = (rare := counts[(counts > 0) & (counts < BASE)]).sum() > counts.sum() / 2 and len(rare) >= 2 * BASE
+        if is_text or is_key or (counts == 1).sum() > max(BASE - 1, variable.size / 2):
             message = f"a lock file would show values of `{variable.name}` that belong to single cases"
             hint = "list the column under `data.ignore`, or declare its `states` or `bins`"
             spans = [cases.spans[variable.name]] if variable.name in cases.spans else [loaded.document.span("data")]

@@ -65,6 +65,8 @@ class Drift:
     """The variables for which a batch has no column, and which were not tested."""
     skipped: tuple[str, ...] = ()
     """The checks that need those."""
+    suppressed_moved: bool = False
+    """Whether all that an edit moved is rows whose few cases the lock leaves out."""
 
 
 def as_locked(outcome: Run, model: Model) -> tuple[Diagram, tuple[OutputValue, ...]]:
@@ -77,7 +79,8 @@ def as_locked(outcome: Run, model: Model) -> tuple[Diagram, tuple[OutputValue, .
 
 def drift(lock: NetworkFile, outcome: Run) -> Drift:
     """What a changed edge does to its table counts as that edge, and not again as moved cells."""
-    plan, before, mask = outcome.plan, Diagram(lock.model(), lock.utilities), mask_of(outcome.loaded, outcome.build)
+    plan, before = outcome.plan, Diagram(lock.model(), lock.utilities)
+    mask = mask_of(outcome.loaded, outcome.build, lock.baseline)
     locked, cases = before.model, mask.cases if mask else None
     cause = _cause(lock, outcome, cases)
     shown, margins = outcome.build.model, dict[str, Floats]()
@@ -109,9 +112,14 @@ def drift(lock: NetworkFile, outcome: Run) -> Drift:
     else:
         beyond = tolerances if probability is None else probability
         count, rows = moved_rows(locked, model, _MOST_ROWS, beyond, averaged=True, margins=margins)
-    decided = changed_utilities(before, after), changed_choices(before, after), outputs
+    # A lock has the choices of its spec, whatever the noise.
+    decided = changed_utilities(before, after), changed_choices(before, outcome.build.diagram), outputs
     drifted = any((shifted, variables, directions, count, *decided)) or len(edges) > (allowed or 0)
-    return Drift(drifted, cause, shifted, variables, edges, allowed, directions, count, rows, probability, *decided)
+    found = Drift(drifted, cause, shifted, variables, edges, allowed, directions, count, rows, probability, *decided)
+    is_unseen = cause == "spec" and not (drifted or edges) and probability is None
+    if is_unseen and mask and lock.baseline and lock.baseline.suppressed not in ("", mask.suppressed):
+        return replace(found, drifted=True, suppressed_moved=True)
+    return found
 
 
 def comparable(locked: Model, mask: Mask, *, same_cases: bool) -> tuple[Model, dict[str, Floats]]:

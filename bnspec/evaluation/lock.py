@@ -1,5 +1,7 @@
 """`bnspec check`: evaluates a spec's checks, and compares its model with its lock file."""
 
+import math
+import re
 import time
 from copy import copy
 from dataclasses import dataclass, replace
@@ -8,6 +10,7 @@ from pathlib import Path
 from bnspec.core.diagnostics import BnspecError, Diagnostic, error
 from bnspec.core.executor import Executor
 from bnspec.core.files import keep_apart, write_text
+from bnspec.evaluation.adjustment import adjusted
 from bnspec.evaluation.digests import data_checksum, order_digest, spec_digest
 from bnspec.evaluation.disclosure import mask_of, refuse_personal_states
 from bnspec.evaluation.drift import Drift, as_locked, drift
@@ -19,6 +22,8 @@ from bnspec.formats import NetworkFile, model_json, read
 from bnspec.formats.baseline import Baseline
 from bnspec.pipeline.load import load_spec
 from bnspec.pipeline.spread import spread_of
+
+_FRACTION = re.compile(r"(\d+\.\d+(?:e-\d+)?)")
 
 
 @dataclass(frozen=True)
@@ -49,18 +54,28 @@ def lock_path(spec: Path) -> Path:
 
 def lock_text(outcome: Run) -> str:
     loaded, mask = outcome.loaded, mask_of(outcome.loaded, outcome.build)
-    diagram, outputs = as_locked(outcome, mask.model if mask else outcome.build.model)
     if mask:
         refuse_personal_states(loaded, mask.cases)
+        mask = adjusted(mask)
+    diagram, outputs = as_locked(outcome, mask.model if mask else outcome.build.model)
     baseline = Baseline(
         spec=spec_digest(loaded),
         order=order_digest(loaded),
         data=data_checksum(mask.cases) if mask else "",
         seed=loaded.plan.seed,
         masked=bool(mask),
+        suppressed=mask.suppressed if mask else "",
+        adjusted=mask.adjustments if mask else (),
         columns=profile(diagram.model, mask.cases, mask.key) if mask else {},
     )
     return model_json.dumps(diagram.model, diagram.utilities, outputs, spread_of(outcome.posterior, mask), baseline)
+
+
+def _alike(old: str, new: str) -> bool:
+    """But for the last digits, in which machines differ."""
+    a, b = _FRACTION.split(old), _FRACTION.split(new)
+    pairs = zip(map(float, a[1::2]), map(float, b[1::2]), strict=True)
+    return a[::2] == b[::2] and all(math.isclose(x, y, rel_tol=1e-6) for x, y in pairs)
 
 
 def _drift(lock: NetworkFile, outcome: Run, data: Path | None, executor: Executor) -> Drift:
@@ -121,7 +136,9 @@ def check_spec(spec: Path, data: Path | None, executor: Executor, *, update: boo
                     raise
         if update:
             keep_apart(lock, loaded.inputs)
-            write_text(lock, lock_text(outcome))
+            text, is_kept = lock_text(outcome), found.drift and not found.drift.drifted
+            if not (is_kept and _alike(lock.read_text("utf-8", "replace"), text)):
+                write_text(lock, text)
             found = replace(found, lock=lock, updated=True)
         found = replace(found, ok=outcome.ok and (update or not (found.drift and found.drift.drifted)))
     except BnspecError as failure:

@@ -11,6 +11,7 @@ from bnspec.formats.spread import Share, Size, Strict, TableSpread
 BASE = 5
 """Cases are rounded to a multiple of this, and a table row with fewer shows none."""
 _Score = Annotated[float, Field(ge=-1e6, le=1e6)]
+Adjustment = tuple[str, dict[str, str], Annotated[float, Field(ge=-1, le=1)]]
 
 
 class ColumnProfile(Strict):
@@ -41,6 +42,10 @@ class Baseline(Strict):
     seed: int = Field(ge=0, lt=2**63)
     masked: bool = False
     """Whether the model is masked, and the checksum slow to compute. Version 2 has neither."""
+    suppressed: str = ""
+    """A checksum of the table rows with few cases, of 16 bits."""
+    adjusted: tuple[Adjustment, ...] = ()
+    """Rows on which a choice or a check hangs: the variable, its parents' states, and the factor of the row's noise."""
     columns: dict[str, ColumnProfile] = Field(default_factory=dict)
     searched: bool = False
     """Of version 2: whether the graph was learned."""
@@ -55,5 +60,6 @@ class Baseline(Strict):
         for name, column in self.columns.items():
             scored = ((len(a), len(b)) == (sizes[name], sizes.get(other)) for other, (a, b) in column.scores.items())
             lengths = (sizes.get(name),) if column.scores else (0, sizes.get(name))
-            if name not in sizes or len(column.shares) not in lengths or not all(scored):
+            is_known = {name, *column.partners} <= sizes.keys()
+            if not is_known or len(column.shares) not in lengths or sum(column.shares) > 1.05 or not all(scored):
                 yield "columns", name

@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field, ValidationError, model_validator
 
-from bnspec.core.diagnostics import Diagnostic, Span, error
+from bnspec.core.diagnostics import Diagnostic, Span, error, warning
 from bnspec.core.diagram import OutputValue, Utility
 from bnspec.core.graph import Edge, named_edges
 from bnspec.core.model import Model
@@ -147,7 +147,7 @@ def dumps(
         lines = ",\n".join(items)
         tail += f', "{key}": [\n{lines}\n]' if items else ""
     tail += f', "spread": {spread.lines("barred", "constraints", "facts", "tables")}' if spread else ""
-    tail += f', "baseline": {baseline.lines("columns")}' if baseline else ""
+    tail += f', "baseline": {baseline.lines("adjusted", "columns")}' if baseline else ""
     return f'{_json(head)[:-1]}, "variables": [\n{variables}\n]{tail}}}\n'
 
 
@@ -218,6 +218,10 @@ def read(source: FileText) -> NetworkFile:
         message, span = f"this entry of `{path[1]}` does not fit the model", source.span(_offset(source.text, path))
         raise error("bad-network", message, span, hint="`bnspec run` or `bnspec check --update` writes the file again")
     network = replace(network, spread=spread, baseline=baseline)
+    if baseline and baseline.masked:
+        message = "this lock file is masked, so its numbers differ from its spec's within their sampling error"
+        note = warning("masked-lock", message, Span(str(source.path)), hint="`bnspec run` writes the exact model.json")
+        network = replace(network, warnings=(*network.warnings, note))
     network = replace(network, outputs=tuple(OutputValue(**dict(output)) for output in stored.outputs))
     return replace(network, learned=frozenset(edges("learned_edges")), trust_learned=stored.trust_learned_directions)
 

@@ -80,7 +80,8 @@ def test_the_constraints_the_facts_and_rare_odds_outlast_the_noise():
     spec += "facts: [P(Ill=yes) = 0.3]\ntables: {Leak: {p: {no: 0.999999, yes: 0.000001}, strength: 1000}}\n"
     for count in range(4):
         ill = table(locked(spec, wards(*[("d", "no")] * count).assign(Leak="no")))[:, 1]
-        network = bnspec.read("a.lock.json")
+        with pytest.warns(match="masked"):
+            network = bnspec.read("a.lock.json")
         assert ill[0] >= ill[1]
         assert [ill[2], network.evaluate("P(Ill=yes)")] == pytest.approx([0.4, 0.3], abs=1e-6)
         assert network.evaluate("P(Leak=yes)") == pytest.approx(1e-3 / (1155 + count), rel=0.03)
@@ -95,3 +96,75 @@ def test_names_and_notes_do_not_get_in_as_states(notes):
     output = check("--update", spec=SPEC, data=rows(30, 0).assign(Site=notes), status=2)
     assert re.search("values of `Site` that belong to single cases", output)
     assert not Path("a.lock.json").exists()
+
+
+def test_the_identifier_of_a_few_visits_does_not_get_in():
+    check("--update", spec=SPEC, data=rows(60, 0).assign(Site=[f"P{k // 3}" for k in range(60)]), status=2)
+
+
+@pytest.mark.parametrize(
+    "states", [("10000-19999", "20000-29999", "over 90000"), ("White", "Black", "Native Hawaiian or Other Islander")]
+)
+def test_a_rare_category_is_no_identifier(states):
+    check("--update", spec=SPEC, data=rows(61, 0).assign(Site=[*states[:2] * 30, states[2]]))
+
+
+@pytest.mark.parametrize("fit", ["{}", "{method: ml}", "{method: map}", "{ess: 1}"])
+def test_a_suppressed_row_keeps_a_rare_outcome_rare(fit):
+    cases = [(ward, "yes" if k < 2 else "no") for ward in "abcde" for k in range(100)] + [("f", "no")] * 4
+    lock = locked(WARDS + f"pipeline: [{{fit: {fit}}}]\n", pd.DataFrame(cases, columns=["Ward", "Ill"]))
+    assert table(lock)[5, 1] < 0.1
+
+
+CHOICE = WARDS.replace("Ill: [no, yes]", "Ill: [no, yes], Treat: {states: [no, yes], decision: true}").replace(
+    "Ward -> Ill", "Ward -> Ill, Ward -> Treat"
+)
+CHOICE += """\
+pipeline: [{fit: {method: map}}]
+utilities: {Gain: {given: {"Treat=yes, Ill=yes": 64, "Treat=yes, Ill=no": -36}, otherwise: 0}}
+"""
+
+
+@pytest.mark.parametrize("more", range(4))
+def test_a_lock_advises_what_its_spec_does(more):
+    # To treat pays above a risk of 0.36. Five wards are at 11 of 31, and one has all of its few cases ill.
+    data = wards(*[("f", "yes")] * (more + 1), ("g", "no")).assign(Treat="no")
+    lock = locked(CHOICE, data)
+    assert (table(lock)[:, 1] > 0.36).tolist() == [False] * 5 + [True, False]
+    assert all(abs(scale) == 1 for *_, scale in lock["baseline"]["adjusted"])
+    check()
+    check(spec=CHOICE + "checks: [P(Ill=yes) < 0.9]\n")
+    assert "No differences" in CliRunner().invoke(command, ["diff", "a.lock.json", "a.yaml", "--markdown"]).output
+
+
+@pytest.mark.parametrize("more", range(4))
+def test_a_lock_passes_the_checks_that_its_spec_does(more):
+    checks = "checks: ['P(Ill=yes | Ward=a) >= 0.354', 'P(Ill=yes | Ward=b) = 0.355 +- 0.005', 'P(Ill=yes) <= 0.355']\n"
+    assert table(locked(ML + checks, wards(*[("e", "no")] * more)))[0, 1] > 11 / 31 - 0.001
+    check("--locked")
+    check(spec=ML)
+
+
+def test_an_edit_that_moves_only_suppressed_rows_is_drift():
+    spec = WARDS + "tables: {Ill: {given: {Ward=f: {no: 0.9, yes: 0.1}, otherwise: {no: 0.5, yes: 0.5}}, "
+    spec += "strength: {Ward=f: 100}}}\nstrength: 10\n"
+    locked(spec, wards(("f", "yes")))
+    assert "fewer than five cases" in check(spec=spec.replace("100", "1"), status=1)
+
+
+def test_whoever_asks_a_lock_is_told_that_it_is_masked():
+    locked(WARDS, wards())
+    for arguments in (["query", "a.lock.json", "P(Ill=yes)"], ["convert", "a.lock.json", "a.bif"]):
+        assert "masked-lock" in CliRunner().invoke(command, arguments).stderr
+    assert "masked" not in check()
+    with pytest.warns(match="masked"):
+        bnspec.read("a.lock.json")
+
+
+def test_the_last_digits_of_another_machine_do_not_rewrite_a_lock():
+    cell, path = table(locked(WARDS, wards()))[0, 0].item(), Path("a.lock.json")
+    path.write_text(text := path.read_text().replace(str(cell), f"{cell + 1e-11:.12g}"))
+    check("--update")
+    assert path.read_text() == text
+    check("--update", spec=WARDS + "description: Wards.\n")
+    assert "Wards." in path.read_text()

@@ -165,7 +165,7 @@ def test_rows_that_rounding_does_not_explain_are_refused(tmp_path, row):
         (".net", "Season Rain", "Rain Rain", "bad-network", "twice"),
         (".net", "(Rain)", "(Rain Season)", "syntax", "one child"),
         (".dne", "0.25, 0.75", "*, *", "bad-table", "no numbers given"),
-        (".json", '"version": 1', '"version": 3, "more": 0', "unknown-version", "version 3"),
+        (".json", '"version": 1', '"version": 99, "more": 0', "unknown-version", "version 99"),
         (".json", '"hidden"', '"hiden"', "bad-network", "`hiden`"),
         (".json", '"cuts": [1.0]', '"cuts": [1.0, 2.0]', "bad-network", "`cuts`"),
         (".json", '["Rain", "Wet"]', '["Wet", "Rain"]', "bad-network", "open edge"),

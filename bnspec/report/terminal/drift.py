@@ -48,6 +48,8 @@ def cause_text(drift: Drift) -> str:
             return "the data changed by no more than sampling explains, but the model moved too far"
         excused = " or `drift.probability` allows" * bool(drift.probability_allowed)
         return f"the new cases differ from those of the lock by no more than sampling explains{excused}"
+    if drift.suppressed_moved:
+        return "the spec changed, and moved table rows with fewer than five cases, which the lock does not show"
     return _CAUSES[drift.cause][drift.drifted]
 
 
