@@ -146,8 +146,8 @@ def test_a_lock_passes_the_checks_that_its_spec_does(more):
 
 
 def test_an_edit_that_moves_only_suppressed_rows_is_drift():
-    spec = WARDS + "tables: {Ill: {given: {Ward=f: {no: 0.9, yes: 0.1}, otherwise: {no: 0.5, yes: 0.5}}, "
-    spec += "strength: {Ward=f: 100}}}\nstrength: 10\n"
+    given = ", ".join(f"Ward={ward}: {{no: 0.9, yes: 0.1}}" for ward in "abcdefg")
+    spec = WARDS + f"strength: 10\ntables: {{Ill: {{given: {{{given}}}, strength: {{Ward=f: 100}}}}}}\n"
     locked(spec, wards(("f", "yes")))
     assert "fewer than five cases" in check(spec=spec.replace("100", "1"), status=1)
 
