@@ -115,7 +115,5 @@ def test_the_reference_is_current():
 def test_the_error_codes_are_those_of_the_source():
     source = "".join(path.read_text("utf-8") for path in ROOT.glob("bnspec/**/*.py"))
     raised = set(re.findall(r'\b(?:error|warning|unknown_name)\(\s*"([a-z-]+)",', source))
-    assert (
-        set(re.findall(r"^\| `([a-z-]+)` \|", (ROOT / "docs/reference/errors.md").read_text("utf-8"), re.MULTILINE))
-        == raised
-    )
+    cells = re.findall(r"^\| (`[^|]*)", (ROOT / "docs/reference/errors.md").read_text("utf-8"), re.MULTILINE)
+    assert set(re.findall(r"[a-z-]+", " ".join(cells))) == raised
