@@ -38,7 +38,7 @@ _PAST_A_CUT = 2
 _PERSONAL = tuple(map(re.compile, ("@", r"\d{5}", r"\d[-/.]\d+[-/.]\d", r"\S(\s+\S+){6}")))
 """An address, an identifier, a date and a sentence."""
 Adjusted = dict[tuple[int, int], float]
-"""By variable and row: what its noise is multiplied by. Such a row is not suppressed."""
+"""By variable and row: what its noise is multiplied by. If it has few cases, it is at most half suppressed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,7 +153,7 @@ class Mask:
             # A row that constraints or a target have moved is not its prior plus its cases, and is only perturbed.
             plain = (abs(table * total - prior * ess[:, None] - counts) < 0.25).all(axis=1)
             few, usual = _few(fit, v), np.isnan(scales[v])
-            hidden = few & plain & usual
+            hidden = few & plain
             # The default prior of a row is learned from the other rows' cases.
             learned = (stated[v] == 0) & bool(step.method == "posterior" and not step.ess and cases.any())
             centre = np.where((hidden & (cases > 0))[:, None], prior, table)
@@ -161,9 +161,10 @@ class Mask:
             flat = (np.ptp(prior, axis=1) < 1e-9) | (step.method in ("me", "cme"))
             if cases.any() and (pooled := hidden & flat & (stated[v] == 0) & ~learned).any():
                 centre[pooled] = self._pooled(v, counts)
+            centre = np.where(usual[:, None], centre, table + abs(scales[v][:, None]) / 2 * (centre - table))
             alpha = np.maximum(centre * worths[v][:, None], 1e-300)
             reach = np.minimum(_MOST_CASES / alpha, _MOST_ERRORS * np.sqrt(np.minimum(alpha, 1 / alpha)))
-            reach *= ((learned | ((cases > 0) & ~hidden & ~fixed)) * np.where(usual, 1, scales[v]))[:, None]
+            reach *= np.where(usual, learned | ((cases > 0) & ~hidden & ~fixed), scales[v])[:, None]
             shift = np.where(few, -cases * plain, _MOST_CASES * self._uniform(v, "rows", 1)[:, 0] * ~fixed)
             found.append(_Noise(centre, reach, 1 + shift / (np.maximum(ess, 1) + cases)))
         return found

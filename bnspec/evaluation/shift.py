@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations
 from typing import Literal
 
 import numpy as np
@@ -27,11 +28,13 @@ from bnspec.inference.exact import posterior
 from bnspec.pipeline.spread import two_digits
 
 Kind = Literal["missing", "shares", "association"]
-_LEVELS: dict[Kind, float] = {"missing": 0.001, "shares": 0.043, "association": 0.006}
+_LEVELS: dict[Kind, float] = {"missing": 0.001, "shares": 0.041, "association": 0.008}
 """The 5% of false alarms, by kind of test. Bonferroni's rule shares each among the variables."""
 _FEW = 30
 _MOST_SURPRISE = 3.0
-_MOST_PARTNERS, _MOST_UNLINKED = 12, 3
+_MOST_PARTNERS, _MOST_UNLINKED, _MOST_SWAPS = 12, 3, 6
+_SWAPS_PART = 0.25
+"""Of the level of the association."""
 _SURE_PARTNER = 0.05
 _PAIR_WORK = 300_000_000
 _Scores = tuple[tuple[float, ...], tuple[float, ...]]
@@ -70,13 +73,25 @@ def profile(model: Model, cases: Cases, key: int) -> dict[str, ColumnProfile]:
         shares = _rounded(counts, known, rng) if known >= 2 * BASE and any(counts) else ()
         column = ColumnProfile(cases=size, missing=missing, shares=shares, scores=scores if shares else {})
         if shares and (parts := sample.association(v, column)):
-            mean, deviation = sample.moments(sum(parts.values()))
             means = {model.variables[u].name: round(sample.moments(own)[0], 3) for u, own in parts.items()}
-            column = column.model_copy(
-                update={"association": (round(mean, 3), two_digits(deviation)), "partners": means}
+            whole = sample.summary(sum(parts.values()))
+            swaps = (
+                (*pair, sample.summary(sample.against_swap(v, column, *pair))) for pair in _alike(model, v, column)
             )
+            told = tuple(swap for swap in swaps if swap[2][0] > 0)
+            column = column.model_copy(update={"association": whole, "partners": means, "swaps": told})
         found[name] = column
     return found
+
+
+def _alike(model: Model, v: int, column: ColumnProfile) -> list[tuple[int, int]]:
+    """The commonest pairs of states whose shares are too near for a swap of their codes to show in them."""
+    shares, known = column.shares, column.cases * (1 - column.missing)
+    common = [k for k, share in enumerate(shares) if share * known >= _FEW and not model.variables[v].cuts]
+    common = sorted(common, key=lambda k: -shares[k])[:_MOST_SWAPS]
+    pairs = combinations(common, 2)
+    near = [(a, b) for a, b in pairs if (shares[a] - shares[b]) ** 2 * known < 25 * (shares[a] + shares[b])]
+    return near[:_MOST_SWAPS]
 
 
 def implied_profile(model: Model, tables: Mapping[str, TableSpread], cases: Cases) -> dict[str, ColumnProfile]:
@@ -178,7 +193,7 @@ class _Sample:
                     own[u] = found[u][v].T if v in found[u] else posterior(self.model, [v, u])
         return found
 
-    def association(self, v: int, column: ColumnProfile) -> dict[int, Floats]:
+    def association(self, v: int, column: ColumnProfile, codes: Ints | None = None) -> dict[int, Floats]:
         """By partner and row: the log likelihood ratio against independence, which best tells a shuffled column."""
         ratios = {
             u: np.log((joint + 1e-12) / (np.outer(joint.sum(axis=1), joint.sum(axis=0)) + 1e-12))
@@ -186,10 +201,21 @@ class _Sample:
         }
         ratios |= {self.model.names.index[name]: np.outer(*scores) for name, scores in column.scores.items()}
         return {
-            u: np.pad(own.clip(-_MOST_SURPRISE, _MOST_SURPRISE), (0, 2))[self.codes[v], self.codes[u]]
+            u: np.pad(own.clip(-_MOST_SURPRISE, _MOST_SURPRISE), (0, 2))[
+                self.codes[v] if codes is None else codes, self.codes[u]
+            ]
             for u, own in ratios.items()
             if u in self.codes
         }
+
+    def against_swap(self, v: int, column: ColumnProfile, a: int, b: int) -> Floats | int:
+        """By row: the log likelihood ratio against two states having each other's code."""
+        swapped = np.where(self.codes[v] == a, b, np.where(self.codes[v] == b, a, self.codes[v]))
+        return sum(self.association(v, column).values()) - sum(self.association(v, column, swapped).values())
+
+    def summary(self, scores: Floats | int) -> tuple[float, float]:
+        mean, deviation = self.moments(scores)
+        return round(mean, 3), two_digits(deviation)
 
     def moments(self, scores: Floats | int) -> tuple[float, float]:
         mean = float((scores * self.weights).sum()) / self.total
@@ -284,7 +310,7 @@ def _shares(sample: _Sample, v: int, old: ColumnProfile) -> Iterator[Shift]:
 
 
 def _association(sample: _Sample, v: int, columns: Mapping[int, ColumnProfile]) -> Iterator[Shift]:
-    """A z-test of the two means, with the larger of the two variances."""
+    """z-tests of two means, with the larger of the two variances."""
     column, variables = columns[v], sample.model.variables
     parts = sample.association(v, column)
     if column.partners:
@@ -303,9 +329,18 @@ def _association(sample: _Sample, v: int, columns: Mapping[int, ColumnProfile]) 
     optimism = sum(a * b if linked else min(a * b, 2 * (a + b - 1)) for a, b, linked in sizes) / old_size
     rounding = 0.0005 * len(parts) ** 0.5
     gap = max(0, after - before - rounding, before - after - optimism - rounding)
-    error = max(column.association[1], deviation, 1e-6) * math.sqrt(1 / old_size + 1 / new_size)
+
+    def beyond(gap: float, *deviations: float) -> float:
+        return math.erfc(gap / max(*deviations, 1e-6) / math.sqrt(2 / old_size + 2 / new_size)) / 2
+
+    p_value = 2 * beyond(gap, column.association[1], deviation) / (1 - _SWAPS_PART)
+    # The ratio against a swap has two states' parameters, and each flatters it twice.
+    flattery = 4 * sum(variables[u].size - 1 for u in parts) / old_size + 0.0005
+    for a, b, (was, spread) in column.swaps if len(parts) == len(column.partners) else ():
+        now, deviation = sample.moments(sample.against_swap(v, column, a, b))
+        p_value = min(p_value, beyond(was - flattery - now, spread, deviation) * len(column.swaps) / _SWAPS_PART)
     shift = max((_furthest(sample, v, u, column) for u in parts), key=lambda found: found[0])[1]
-    yield replace(shift, p_value=math.erfc(gap / error / math.sqrt(2)))
+    yield replace(shift, p_value=min(1, p_value))
 
 
 def _furthest(sample: _Sample, v: int, u: int, column: ColumnProfile) -> tuple[float, Shift]:

@@ -11,6 +11,7 @@ from bnspec.formats.spread import Share, Size, Strict, TableSpread
 BASE = 5
 """Cases are rounded to a multiple of this, and a table row with fewer shows none."""
 _Score = Annotated[float, Field(ge=-1e6, le=1e6)]
+_Moments = tuple[_Score, Annotated[float, Field(ge=0, le=1e6)]]
 Adjustment = tuple[str, dict[str, str], Annotated[float, Field(ge=-1, le=1)]]
 
 
@@ -22,12 +23,14 @@ class ColumnProfile(Strict):
     missing: Share = 0
     shares: tuple[Share, ...] = ()
     """Of each state, among the cases that have one. What they leave of 1 is in the states that show 0."""
-    association: tuple[_Score, Annotated[float, Field(ge=0, le=1e6)]] | None = None
+    association: _Moments | None = None
     """The mean and the standard deviation of a case's pointwise mutual information with the variable's partners."""
     partners: dict[str, _Score] = Field(default_factory=dict)
     """Each partner's part in that mean."""
     scores: dict[str, tuple[tuple[_Score, ...], tuple[_Score, ...]]] = Field(default_factory=dict)
     """For a partner that is no neighbour: scores of the variable's states and of its, whose product stands in."""
+    swaps: tuple[tuple[int, int, _Moments], ...] = ()
+    """Two states of like shares, and what a case's association would lose if their codes were swapped."""
 
 
 class Baseline(Strict):
@@ -60,6 +63,7 @@ class Baseline(Strict):
         for name, column in self.columns.items():
             scored = ((len(a), len(b)) == (sizes[name], sizes.get(other)) for other, (a, b) in column.scores.items())
             lengths = (sizes.get(name),) if column.scores else (0, sizes.get(name))
-            is_known = {name, *column.partners} <= sizes.keys()
-            if not is_known or len(column.shares) not in lengths or sum(column.shares) > 1.05 or not all(scored):
+            swapped = all(0 <= k < len(column.shares) for a, b, _ in column.swaps for k in (a, b))
+            is_known = swapped and {name, *column.partners} <= sizes.keys()
+            if not is_known or len(column.shares) not in lengths or not all(scored):
                 yield "columns", name

@@ -289,3 +289,24 @@ def test_many_states_too_rare_for_a_share_are_no_drift():
     states = [f"s{k}" for k in range(40)]
     check("--update", spec=SPEC.replace("Site: {}", f"Site: [{', '.join(states)}]"), data=sites(0))
     check(data=sites(1))
+
+
+def test_swapped_codes_of_like_shares_show_in_what_they_go_with():
+    def graded(seed):
+        rng = np.random.default_rng(seed)
+        grade = rng.integers(0, 4, 1000)
+        ill = rng.random(1000) < np.array([0.02, 0.4, 0.62, 0.98])[grade]
+        return pd.DataFrame({"Grade": np.array([*"abcd"])[grade], "Ill": np.where(ill, "yes", "no")})
+
+    spec = "bnspec: 1\nvariables: {Grade: [a, b, c, d], Ill: [no, yes]}\ndata: rows.csv\nedges: [Grade -> Ill]\n"
+    check("--update", spec=spec, data=graded(0))
+    for seed in (1, 2, 3):
+        check("--locked", data=graded(seed))
+        assert "Grade=" in check("--locked", data=graded(seed).replace({"b": "c", "c": "b"}), status=1)
+
+
+def test_the_shares_of_an_older_lock_need_not_add_up():
+    lock = json.loads(Path("a.lock.json").read_text())
+    lock["baseline"]["columns"]["Site"]["shares"] = [0.667, 0.667]  # Version 2 rounded each on its own.
+    Path("a.lock.json").write_text(json.dumps(lock))
+    check()
