@@ -114,13 +114,16 @@ class Fitter:
     def pools(self) -> Mapping[int, "Mixture"]:
         return self._problem.pools
 
-    def tables(self, counts: Sequence[Floats]) -> Tables:
-        """An M-step. For `posterior` it is a smooth stand-in for the sampled mean in the rows that have constraints."""
+    def tables(self, counts: Sequence[Floats], seen: Floats | float = np.inf) -> Tables:
+        """An M-step. For `posterior` it is a smooth stand-in for the sampled mean in the rows that have constraints.
+
+        `seen` is how many of each row's cases have no gap.
+        """
         possible = self._possible(counts)
         estimate = self._estimator.m_step(possible)
         if self.facts:
             ess = self._distribution(estimate, possible).ess
-            estimate = replace(estimate, table=self._solver.m_step(estimate.table, ess))
+            estimate = replace(estimate, table=self._solver.m_step(estimate.table, ess, seen))
         return self._checked(estimate)
 
     def fit(self, counts: Sequence[Floats]) -> Fit:

@@ -119,3 +119,21 @@ def test_workers_do_not_change_a_bit(monkeypatch):
     data = cases(STAR, 300, [0.3] * 4)
     one, two = (fitted(STAR, data, executor=Executor(jobs), intervals=False)[0] for jobs in (1, 2))
     assert np.array_equal(np.vstack(one.tables), np.vstack(two.tables))
+
+
+@pytest.mark.parametrize("hits", [0.5, 0.8, 0.95])
+@pytest.mark.parametrize(("whole", "exact_cells", "error"), [(200, 200, 0.1), (40, 200, 0.2), (2000, 0, 0.15)])
+def test_a_root_known_in_some_cases_has_the_exact_intervals(hits, whole, exact_cells, error, monkeypatch):
+    monkeypatch.setattr("bnspec.parameters.em.iteration._EXACT_CELLS", exact_cells)
+    joint = np.array([[0.7 * hits, 0.7 * (1 - hits)], [0.3 * (1 - hits), 0.3 * hits]])
+    counts = np.vstack([whole * joint, 2000 * joint.sum(axis=0)]).round().astype(int)
+    codes = np.repeat(np.array(list(np.ndindex(3, 2))), counts.ravel(), axis=0).T
+    # The likelihood factorises into Betas for the child, and for the root given the child.
+    rng = np.random.default_rng(0)
+    child = rng.beta(*counts.sum(axis=0)[::-1] + 1, 50_000)
+    low, high = (rng.beta(*counts[[1, 0], k] + 0.5, 50_000) for k in (0, 1))
+    root = child * high + (1 - child) * low
+    wanted = [np.ptp(np.quantile(each, [0.05, 0.95])) for each in (root, child * high / root)]
+    for seed in range(3):
+        fit, _ = fitted(PAIR, Data.of(PAIR.variables, codes), method="posterior", seed=seed)
+        assert [(fit.upper[v] - fit.lower[v])[-1, 1] for v in (0, 1)] == pytest.approx(wanted, rel=error)

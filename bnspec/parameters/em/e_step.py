@@ -13,7 +13,7 @@ from bnspec.core.executor import Executor
 from bnspec.core.model import Model
 from bnspec.core.tables import Assignment
 from bnspec.data.coded import Data
-from bnspec.data.counts import row_scales
+from bnspec.data.counts import graph_counts, row_scales
 from bnspec.inference.rows import Expectation, log_likelihood
 from bnspec.parameters.fit import Fitter, impossible_cells
 from bnspec.parameters.layout import TableLayout
@@ -48,6 +48,8 @@ class EStep:
         for v, pool in fitter.pools.items():
             pseudo_counts[v][pool.rows] = pool.mean * pool.strength[:, None]
         self._allowed = allowed
+        self.seen = scale * layout.totals(layout.join(graph_counts(data, fitter.graph))) if fitter.facts else np.inf
+        """Each row's cases without a gap, which only facts need."""
         self._loosest = Model("", fitter.variables, fitter.graph, layout.tables(layout.normalised(allowed)))
         self._expectation = Expectation(
             self._loosest, data.codes, np.float64(scale * data.scale) * data.weights, executor

@@ -23,6 +23,7 @@ _STARTS, _STARTS_PER_HIDDEN, _MOST_STARTS = 8, 3, 40
 _TOLERANCE = 0.05
 # A change of the log posterior that is too small to act on, in nats.
 _SLIGHT = 1.0
+_EXACT_CELLS, _NUDGE = 200, 1e-5
 _CHAIN_STEPS = 60
 _CHAIN_STEPS_WHEN_HIDDEN = 400
 
@@ -137,7 +138,7 @@ def _log_posterior(run: Iterate) -> float:
 
 
 def _step(e_step: EStep, counts: Floats) -> Iterate:
-    tables = e_step.fitter.tables(e_step.layout.tables(counts))
+    tables = e_step.fitter.tables(e_step.layout.tables(counts), e_step.seen)
     expected, log_likelihood = e_step.expect(e_step.layout.join(tables))
     return Iterate(expected, log_likelihood, log_likelihood + e_step.log_prior(tables))
 
@@ -172,15 +173,20 @@ def effective_counts(e_step: EStep, fit: Fit, observed: Floats, seed: int) -> Fl
     table, counts = layout.join(fit.tables), layout.join(fit.counts)
     totals, ess = layout.totals(counts), layout.join(fit.ess)
     free = np.isfinite(ess)
-    ess = np.where(free, ess, 0)
-    if fit.facts:
-        # A row that follows its regression closely is still only as sure as that is, and facts move it so far.
-        ess = np.minimum(ess, np.maximum(fit.distribution.ess - totals, 1))
+    # A row that follows its regression closely, as a root's does, is still only as sure as that regression is.
+    ess = np.where(free, np.minimum(ess, np.maximum(fit.distribution.ess - totals, 1)), 0)
     weights = totals + ess
-    unseen = any(not each.any() for each in layout.tables(observed))
-    inflation = _inflation(
-        e_step.thinned(seed), fit, weights, free, _CHAIN_STEPS_WHEN_HIDDEN if unseen else _CHAIN_STEPS, seed
-    )
+    thinned, moving = e_step.thinned(seed), (free & (weights > 0))[layout.row_of]
+    if moving.sum() <= _EXACT_CELLS:
+        extra = _extra_by_slopes(thinned, fit, weights, moving)
+    else:
+        unseen = any(not each.any() for each in layout.tables(observed))
+        extra = _extra_by_chain(
+            thinned, fit, weights, moving, _CHAIN_STEPS_WHEN_HIDDEN if unseen else _CHAIN_STEPS, seed
+        )
+    # Each row's posterior variance over what it would be, had the expected counts been seen.
+    complete = layout.totals(table * (1 - table)) / (weights + 1)
+    inflation = 1 + np.maximum(layout.totals(extra), 0) / np.maximum(complete, 1e-300)
     effective = np.minimum(np.maximum((weights + 1) / inflation - 1 - ess, layout.totals(observed)), totals)
     # Subtracting, not scaling, keeps the whole pull of the known cells against a constraint that holds the table back.
     left = np.maximum(counts - (totals - effective)[layout.row_of] * table, 0)
@@ -188,15 +194,41 @@ def effective_counts(e_step: EStep, fit: Fit, observed: Floats, seed: int) -> Fl
     return np.where(exact, observed, layout.normalised(left) * effective[layout.row_of])
 
 
-def _inflation(e_step: EStep, fit: Fit, weights: Floats, free: Bools, steps: int, seed: int) -> Floats:
-    """Each row's posterior variance over what it would be, had the expected counts been seen.
+def _extra_by_slopes(e_step: EStep, fit: Fit, weights: Floats, moving: Bools) -> Floats:
+    """The variance that the gaps add to each cell, as in supplemented EM (Meng and Rubin).
 
-    A chain draws tables as if they had been, and takes an E-step from each draw. Where a step hands on the share f of
-    a disturbance, the ratio sought is 1 / (1 - f). The chain's variance is 1 / (1 - f^2) and its covariance with the
-    step before is f / (1 - f^2), which add up to that in every direction at once.
+    Where an EM step hands on the share f of a disturbance, the variance is 1 / (1 - f) of that with no gaps. In units
+    of the latter's deviations the step's Jacobian is symmetric, and its eigenvalues are those shares.
+    """
+    layout, table = e_step.layout, e_step.layout.join(fit.tables)
+    cells, (base, _) = np.flatnonzero(moving & (table > _NUDGE**2)), e_step.expect(table)
+    sizes, extra = weights[layout.row_of[cells]], np.zeros(len(table))
+    units = np.sqrt(table[cells] / (sizes + 1))
+    slopes, covariance = np.zeros((2, len(cells), len(cells)))
+    for k, cell in enumerate(cells):
+        nudged = layout.normalised(table * (1 + _NUDGE * (np.arange(len(table)) == cell)))
+        change, scales = e_step.expect(nudged)[0] - base, units[k] / units / table[cell] / _NUDGE
+        slopes[k] = (change - table * layout.totals(change)[layout.row_of])[cells] / sizes * scales
+        covariance[k] = (fit.held(nudged, table) - table)[cells] * scales
+    variances, axes = np.linalg.eigh((covariance + covariance.T) / 2)
+    axes *= np.sqrt(np.clip(variances, 0, 1))
+    shares, turns = np.linalg.eigh(axes.T @ (slopes + slopes.T) @ axes / 2)
+    parts = (axes @ turns) ** 2
+    # A direction that the cases say nothing of is as unsure as one case would leave it.
+    shares = np.clip(shares, 0, 1 - 1 / (sizes @ parts + 1))
+    extra[cells] = units**2 * (parts @ (shares / (1 - shares)))
+    return extra
+
+
+def _extra_by_chain(e_step: EStep, fit: Fit, weights: Floats, moving: Bools, steps: int, seed: int) -> Floats:
+    """The same for many cells, with some noise.
+
+    A chain draws tables as if the expected counts had been seen, and takes an E-step from each draw. Its variance is
+    1 / (1 - f^2) and its covariance with the step before is f / (1 - f^2), which add up to 1 / (1 - f) in every
+    direction at once.
     """
     layout, rng, table = e_step.layout, seeds.generator(seed, "worth"), e_step.layout.join(fit.tables)
-    centre, moving = table * weights[layout.row_of], (free & (weights > 0))[layout.row_of]
+    centre = table * weights[layout.row_of]
     alpha, extra, (base, _) = centre, np.zeros(len(table)), e_step.expect(table)
     for _ in range(steps):
         # The smallest gamma variates underflow, and a row of zeros would become uniform.
@@ -205,5 +237,4 @@ def _inflation(e_step: EStep, fit: Fit, weights: Floats, free: Bools, steps: int
         alpha = np.maximum(centre + e_step.expect(draw)[0] - base, centre / 100)
         shift = np.where(moving, layout.normalised(alpha) - table, 0)
         extra += shift * (shift + draw - table)
-    complete = layout.totals(table * (1 - table)) / (weights + 1)
-    return 1 + np.maximum(layout.totals(extra), 0) / steps / np.maximum(complete, 1e-300)
+    return extra / steps

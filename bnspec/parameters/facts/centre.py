@@ -47,6 +47,8 @@ class Posterior:
     ess: Floats
     """For each cell, the cases that its row is worth. Infinite where it cannot move."""
     linears: Linears | None = None
+    inflation: Floats | None = None
+    """For each cell, how many times greater its variance may be, where its cases are only expected counts."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +124,8 @@ def find_centre(
         # The last steps go from the point as if it were the centre, with the posterior's pull in balance.
         pull = -(forces * ~equal) @ moves if settled else np.where(variances > 0, (mean - point) / scale, 0)
         rooms = np.array([values - low, high - values])
-        weights = holds * holding_off(np.maximum(rooms, 0) / spreads)
+        reach = spreads if posterior.inflation is None else np.sqrt((moves * slopes) @ posterior.inflation)
+        weights = holds * holding_off(np.maximum(rooms, 0) / reach)
         weights[:, system.logits] *= _as_probabilities(values[system.logits], rooms[:, system.logits])
         weights += _FAINT
         if settled:

@@ -75,9 +75,13 @@ class FactSolver:
         self._linears = cache(self.linears)
         self._last: Centre | None = None
 
-    def m_step(self, table: Floats, ess: Floats) -> Floats:
-        """For EM. It goes on from its last answer, and verifies nothing. `ess` is by row."""
-        posterior, cells = self.posterior(self.whole, table, ess), table.copy()
+    def m_step(self, table: Floats, ess: Floats, seen: Floats | float) -> Floats:
+        """For EM. It goes on from its last answer, and verifies nothing. `seen` is each row's cases without a gap.
+
+        Judged by the expected counts, every end would look far off, and EM could creep up to one that no case opposes.
+        """
+        inflation = np.maximum(ess / (seen + 2), 1)[self.whole.rows][self.whole.row_of]
+        posterior, cells = replace(self.posterior(self.whole, table, ess), inflation=inflation), table.copy()
         with np.errstate(all="ignore"):
             start = self._last.point if self._last else self.start(self.whole, posterior, 0)
             centre = find_centre(self.whole, posterior, start, hold=self.hold)
