@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from dataclasses import replace
 from unittest.mock import patch
 
 import numpy as np
@@ -16,8 +17,13 @@ from scipy.stats import beta, norm
 import bnspec
 from bnspec.cli.main import bnspec as cli
 from bnspec.core.diagnostics import BnspecError
+from bnspec.core.expressions import Comparison
+from bnspec.core.seeds import generator
 from bnspec.parameters.facts import sampler
-from tests.support import brute_joint, random_model
+from bnspec.parameters.facts.solver import is_met
+from tests.benchmarks import peers
+from tests.benchmarks.facts import fitter, true_facts
+from tests.support import brute_joint, needs_shared, random_model
 
 SCREENING = ["P(D=yes) = 0.02", "P(D=yes | T=yes) = 0.25", "P(T=yes | D=yes) = 0.9"]
 
@@ -462,11 +468,34 @@ def test_a_shipped_model_has_the_exact_intervals_too(tmp_path):
     assert [(kept <= end).mean() for end in ends] == pytest.approx([0.05, 0.95], abs=0.04)
 
 
-def test_ranges_on_a_test_widen_a_hidden_prevalence():
-    written = spec(["P(T=yes | D=yes) = 0.9 +- 0.03", "P(T=no | D=no) = 0.95 +- 0.03"])
+@pytest.mark.parametrize(
+    ("hits", "alarms", "counts"),
+    [
+        ((0.87, 0.93), (0.02, 0.08), [1600, 400]),
+        ((0.7, 0.9), (0.05, 0.15), [14_000, 6000]),
+        ((0.91, 0.99), (0.005, 0.035), [1900, 100]),
+    ],
+)
+def test_ranges_on_a_test_widen_a_hidden_prevalence(hits, alarms, counts):
+    ranges = {"yes": hits, "no": alarms}
+    written = spec([f"{low} <= P(T=yes | D={state}) <= {high}" for state, (low, high) in ranges.items()])
     written["variables"]["D"]["hidden"] = True
     rng = np.random.default_rng(0)
-    hits, alarms = rng.uniform(-0.03, 0.03, (2, 50_000)) + np.array([[0.9], [0.05]])
-    exact = (rng.beta(400, 1600, 50_000) - alarms) / (hits - alarms)
-    _, *ends = bnspec.run(written, data=cases([1600, 400], "T")).network.evaluate("P(D=yes)", interval=True)
-    assert ends == pytest.approx(np.quantile(exact, [0.05, 0.95]), abs=exact.std())
+    hits, alarms = (rng.uniform(*ends, 50_000) for ends in ranges.values())
+    exact = (rng.beta(*counts[::-1], 50_000) - alarms) / (hits - alarms)
+    value, *ends = bnspec.run(written, data=cases(counts, "T")).network.evaluate("P(D=yes)", interval=True)
+    assert value == pytest.approx(exact.mean(), abs=0.2 * exact.std())
+    assert ends == pytest.approx(np.quantile(exact, [0.05, 0.95]), abs=0.6 * exact.std())
+
+
+@needs_shared
+def test_draws_under_many_equalities_keep_their_spread():
+    truth = peers.network("alarm")
+    exact = true_facts(truth, 60, generator(2, "alarm"), 0)[:30]
+    facts = [replace(fact, claim=Comparison(fact.claim.sides[1:], ("=",))) for fact in exact]
+    fit = fitter(truth, facts).fit([np.zeros(table.shape) for table in truth.tables])
+    drawn = fit.draws(60, 0)
+    distances = [np.mean([abs(a - b).mean() for a, b in zip(own, fit.tables, strict=True)]) for own in drawn]
+    assert min(distances) > np.median(distances) / 2
+    loose = [replace(fact, claim=replace(fact.claim, tolerance=1e-8)) for fact in facts]
+    assert all(is_met(fact, replace(truth, tables=own)) for own in drawn[:3] for fact in loose)

@@ -12,6 +12,7 @@ from bnspec.core.executor import checkpoint
 from bnspec.core.tables import Tables
 from bnspec.parameters.dirichlet import Distribution
 from bnspec.parameters.facts.centre import TOLERANCE, Centre, Posterior
+from bnspec.parameters.facts.newton import newton_steps
 from bnspec.parameters.facts.sampler import Sampler, cells_of
 from bnspec.parameters.facts.system import System
 from bnspec.parameters.layout import TAILS
@@ -21,6 +22,8 @@ from bnspec.parameters.target.tuning import TunedPosterior
 _INTERVAL_DRAWS, _INTERVAL_CELLS = 400, 20_000_000
 _INTERVAL_WORK = 200_000
 """Past this much work for one set of tables, the cells' intervals rest on the facts' linear approximations."""
+_OWN_SLOPES = 100_000
+"""Up to so many equalities times cells, each draw goes by its own slopes, since the centre's mislead a far one."""
 _ROUNDS, _AIMING, _PATIENCE, _SHRINKING = 60, 3, 8, 0.25
 
 
@@ -165,9 +168,9 @@ class GivenFacts:
         return np.flatnonzero((self._gram.diagonal() > 1e-20) & np.isfinite(self.centre.values))
 
     def _corrected(self, points: Floats, aims: Floats, gains: Floats) -> Floats:
-        """Newton steps with the centre's slopes.
+        """Newton steps. Where they fail, the rows on which a broken fact rests most are drawn towards the centre.
 
-        Where they fail, the rows on which a broken fact rests most are drawn towards the centre, and at last all rows.
+        Draws that still fail give their places to others or, if most do, go to the centre with all their rows.
         """
         system, centre, count = self._system, self.centre, len(self._system.bounds)
         live, covariances = self._live[self._live < count], gains @ self._gram
@@ -194,10 +197,17 @@ class GivenFacts:
             points, aims, values, excess = (each[outside] for each in (points, aims, values, excess))
             if not len(left):
                 break
+            if number >= 4 * _PATIENCE and len(left) < len(done) / 2:
+                done[left] = np.delete(done, left, axis=0)[: len(left)]
+                break
             values, pushes = self._linear(values), np.zeros(values.shape)
             values = np.where(np.isfinite(values), values, aims)
-            pushes[:, equal] = steps.next(outside, aims[:, equal] - values[:, equal]) @ inverse
-            values += pushes[:, equal] @ self._gram[equal]
+            if 0 < len(equal) * len(system.cells) <= _OWN_SLOPES:
+                logits = newton_steps(system, self._posterior, points, equal, aims[:, equal])
+                points, values = system.moved(points, logits), values + logits @ centre.slopes.T
+            else:
+                pushes[:, equal] = steps.next(outside, aims[:, equal] - values[:, equal]) @ inverse
+                values += pushes[:, equal] @ self._gram[equal]
             for j in ranges:
                 if len(out := np.flatnonzero((values[:, j] < low[j]) | (values[:, j] > high[j]) | aiming)):
                     shifts = (aims[out, j] - values[out, j])[:, None] / covariances[j, j]

@@ -18,6 +18,7 @@ from bnspec.core.executor import checkpoint
 from bnspec.parameters.constraints.feasible_set import tied_sums
 from bnspec.parameters.dirichlet import Distribution, TruncatedDirichlet
 from bnspec.parameters.facts.centre import TOLERANCE, Centre, Posterior
+from bnspec.parameters.facts.newton import newton_steps
 from bnspec.parameters.facts.system import System
 from bnspec.parameters.panel.mixture import Mixture
 from bnspec.parameters.problem import FitProblem
@@ -100,13 +101,12 @@ class Sampler:
                     break
         if not self._margins.any():
             return kept.T
-        parts = np.array_split(kept, 1 + kept.size * len(system.bounds) // _PLAIN_CELLS * 4, axis=1)
-        points, met = map(np.concatenate, zip(*map(self._narrowed, parts), strict=True))
+        points, met = self._narrowed(kept)
         if met.mean() < 0.5:
             return None
         # A draw that failed gives its place to another, so that the chains stay in step.
         points[~met] = points[self._rng.choice(np.flatnonzero(met), np.count_nonzero(~met))]
-        return np.asarray(points)
+        return points
 
     def _affordable_sweeps(self) -> float:
         if self._system.uses.size > _WORK / 300:
@@ -185,23 +185,13 @@ class Sampler:
         system, linears, narrow = self._system, self._posterior.linears, np.flatnonzero(self._margins)
         low, high, margins = (each[narrow, None] for each in (*self._ends, self._margins))
         aims = low + (system.of_columns(points, narrow) - low + margins) * (high - low) / (high - low + 2 * margins)
-        equalities = linears.matrix[np.flatnonzero(linears.equal)].toarray() if linears else np.zeros((0, len(points)))
-        levels, points = equalities @ points, points.T
+        points = points.T
         for _ in range(_NEWTON_STEPS):
-            checkpoint()
-            values, slopes = system.linearised(points.T, narrow)
-            misses = np.nan_to_num(np.vstack([aims - values, levels - equalities @ points.T]).T)
-            if np.quantile(abs(misses).max(axis=1), 0.98) < 1e-12:
+            steps = newton_steps(system, self._posterior, points, narrow, aims.T)
+            points = system.moved(points, steps)
+            # What a step leaves is about its square.
+            if np.quantile(abs(steps).max(axis=1), 0.98) < 1e-7:
                 break
-            slopes = np.hstack([np.moveaxis(slopes, -1, 0), equalities * points[:, None]])
-            slopes = np.nan_to_num(slopes - points[:, None] * system.totals(slopes))
-            cases = self._posterior.ess * np.maximum(points, self._posterior.mean)
-            moves = slopes * np.where(self._moving, 1 / cases, 0)[:, None]
-            gram = moves @ slopes.transpose(0, 2, 1)
-            # The ridge is for equalities that follow from others.
-            gram += np.eye(len(misses.T)) * (1e-9 * gram + 1e-100)
-            steps = (np.linalg.solve(gram, misses[..., None]) * moves).sum(axis=1)
-            points = system.moved(points, steps / np.maximum(abs(steps).max(axis=1, keepdims=True), 1))
         points = np.where(self._moving, points, self._centre.point)
         met = self._meets(points.T, np.arange(len(system.bounds)), 0)
         if linears:
