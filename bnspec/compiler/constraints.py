@@ -15,12 +15,14 @@ from bnspec.core.knowledge import Constraint, Influence, Relation, Term
 from bnspec.core.quoting import scalar
 from bnspec.core.tables import MAX_TABLE_CELLS
 from bnspec.spec import syntax
+from bnspec.spec.experts import EstimateItem
 from bnspec.spec.fields import ConstraintItem
 
 _Side = syntax.Expression
 _MOVE = "a constraint is on one variable's table; other statements go under `checks`"
 _CONVEX = "`abs(...)` may only be bounded from above, as in `abs(...) <= 0.1`, and at most eight times a statement"
 _FACT = "it is a fact about the whole model, so move it to `facts`:"
+_OVERALL = "it is an estimate of the whole model, so say so:"
 
 
 @dataclass
@@ -38,7 +40,7 @@ class Lowered:
     if_linked: int | None = None
     influence: Influence | None = None
     as_fact: str = ""
-    """The lines that state it as a fact, if it can be one."""
+    """How to state it of the whole model, if it can be."""
 
 
 def lower_constraints(
@@ -55,6 +57,9 @@ def lower_constraints(
             resolver, lowered = Resolver(context.names, item.statement), Lowered(item.origin)
             if isinstance(statement, Comparison):
                 lower_comparison(resolver, statement, lowered)
+                # As a fact, an estimate would be certain.
+                if lowered.as_fact and isinstance(item, EstimateItem):
+                    lowered.as_fact = f"{_OVERALL}\n- {{estimate: {scalar(item.origin.text)}, overall: true}}"
             elif isinstance(statement, syntax.Influence):
                 _influence(resolver, statement, lowered)
             else:
@@ -81,12 +86,12 @@ def lower_constraints(
 def lower_comparison(resolver: Resolver, statement: syntax.Arithmetic, lowered: Lowered) -> None:
     terms = list(quantities(*statement.sides))
     if terms and all(isinstance(term, syntax.Probability) and not term.conditions.others for term in terms):
-        lowered.as_fact = f"facts:\n  - {scalar(lowered.origin.text, flow=False)}"
+        lowered.as_fact = f"{_FACT}\nfacts:\n  - {scalar(lowered.origin.text, flow=False)}"
     try:
         _comparison(resolver, statement, lowered)
     except BnspecError as failure:
         if lowered.as_fact and any(each.hint in (_MOVE, _CONVEX) for each in failure.diagnostics):
-            raise BnspecError(replace(failure.diagnostics[0], hint=f"{_FACT}\n{lowered.as_fact}")) from None
+            raise BnspecError(replace(failure.diagnostics[0], hint=lowered.as_fact)) from None
         raise
 
 
@@ -106,12 +111,12 @@ def _refuse_backwards(
     if reasons:
         given, child = map(context.name, edge)
         message = f"this is no cell of a table, since `{given}` cannot be a parent of `{child}`"
-        raise error("is-a-fact", message, lowered.origin.span, *reasons[:3], hint=f"{_FACT}\n{lowered.as_fact}")
+        raise error("is-a-fact", message, lowered.origin.span, *reasons[:3], hint=lowered.as_fact)
 
 
 def _warn_of_edge(context: Context, lowered: Lowered, edge: Edge) -> None:
     message = f"this adds the edge {arrow(context, edge)}, which the spec does not state"
-    hint = f"if that is the way of cause and effect, add it to `edges`. If not, {_FACT}\n{lowered.as_fact}"
+    hint = f"if that is the way of cause and effect, add it to `edges`. If not, {lowered.as_fact}"
     context.report(warning("is-a-fact", message, lowered.origin.span, hint=hint))
 
 
@@ -220,10 +225,10 @@ def fix_parents(
             opened = f"{written[:-1]}{', ' if named else ' | '}...)"
             ways = f"or write `{opened}` if it holds in every row, whatever they are"
             if lowered.as_fact:
-                ways += f". If it is an average over them, {_FACT}\n{lowered.as_fact}"
+                ways += f". If it is an average over them, {lowered.as_fact}"
             if not (omitted or named) and _reads_as_fact(lowered) and context.spec.target == child:
                 message = f"this is no cell of a table, since the parents of the target `{child}` are yet to be chosen"
-                raise error("is-a-fact", message, span, hint=f"{_FACT}\n{lowered.as_fact}")
+                raise error("is-a-fact", message, span, hint=lowered.as_fact)
             if not omitted:
                 message = f"this would fix the parents of `{child}`, which has no edge in `edges` or `required`"
                 raise error("omitted-parent", message, span, hint=f"state the edges to its parents, {ways}")

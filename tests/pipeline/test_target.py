@@ -308,3 +308,23 @@ def test_a_weight_counts_as_so_many_rows():
     weighted = built(frame, data={"weight": {"column": "n", "kind": "count"}}, **steps)
     copied = built(frame.loc[frame.index.repeat(frame["n"])].drop(columns="n"), **steps)
     assert weighted.predict(frame, "Y").to_numpy() == pytest.approx(copied.predict(frame, "Y").to_numpy())
+
+
+def test_an_experts_estimates_hold_beside_a_target():
+    frame, _ = patients(60)
+    frame["G"] = np.where(np.random.default_rng(1).random(60) < np.where(frame["Y"] == "yes", 0.7, 0.3), "pos", "neg")
+    keys = {"variables": spec()["variables"] | {"G": ["neg", "pos"]}, "edges": ["Y -> G"]}
+    cell = built(frame, experts={"A": ["0.9 <= P(G=pos | Y=yes) <= 0.95"]}, **keys)
+    plain = built(frame, experts={"A": ["0.9 <= P(G=pos | Y=yes) <= 0.95"]}, target=None, **keys)
+    assert cell.evaluate("P(G=pos | Y=yes)") == pytest.approx(plain.evaluate("P(G=pos | Y=yes)"), abs=0.01)
+    assert cell.evaluate("P(G=pos | Y=yes)") > 0.88 and parents(cell, "A") >= {"Y"}
+
+
+def test_an_estimate_of_the_prevalence_stays_an_estimate():
+    frame, _ = patients(60)
+    with pytest.raises(BnspecError) as caught:
+        built(frame, experts={"A": ["0.04 <= P(Y=yes) <= 0.06"]})
+    advice, line = caught.value.diagnostics[0].hint.split("\n")
+    assert "facts" not in advice
+    # Twenty cases in sixty pull it up, as they would not a fact.
+    assert 0.06 < built(frame, experts={"A": yaml.safe_load(line)}).evaluate("P(Y=yes)") < 0.15
