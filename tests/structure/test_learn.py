@@ -193,3 +193,14 @@ def test_alarm_is_learned_almost_whole():
     graph, record = learn(case.data, Rules.free(37))
     assert record.total >= Scorer(case.data).total(case.truth)
     assert shd(graph, case.truth) <= 4
+
+
+def test_a_search_of_dense_columns_ends_on_its_count_of_looks(monkeypatch):
+    rng = np.random.default_rng(0)
+    data = table(1 * (rng.normal(size=600) + rng.normal(size=(25, 600)) > 0))
+    whole = learn(data, Rules.free(25))[1].total
+    monkeypatch.setitem(search_module._EFFORTS, "normal", search_module._Effort(10**6, 40, 12, 3))
+    graph, record = learn(data, Rules.free(25))
+    assert record.total == pytest.approx(whole, rel=0.005)
+    monkeypatch.setattr(search_module, "WORK_A_CALL", 100_000)
+    assert learn(data, Rules.free(25), executor=Executor(2))[0] == graph

@@ -24,6 +24,22 @@ def test_every_way_of_counting_gives_the_textbook_bic(rows, heaviest):
         assert scorer.family(child, parents) == pytest.approx(expected, rel=1e-9, abs=1e-2)
 
 
+@pytest.mark.parametrize("sizes", [[2, 3, 1, 4, 2, 3], [2, 17, 3, 2, 7, 1]])
+def test_a_score_does_not_depend_on_what_was_counted_before_it(sizes):
+    rng = np.random.default_rng(0)
+    sizes = [*sizes, 200]  # The last keeps the rows distinct, so that they outnumber the cells.
+    data = table([rng.choice(size, 1500, p=rng.dirichlet([1] * size)) for size in sizes], sizes=sizes)
+    for _ in range(10):
+        a, b, c, d, e, f = rng.permutation(6).tolist()
+        # The same base in another order, then sets within the last one.
+        families = [(a, [b, c, d]), (c, [a, b, e]), (b, [e, a]), (a, [b, c, f]), (f, [c]), (b, [])]
+        expected = [
+            log_likelihood(data, child, parents) - math.prod(sizes[p] for p in parents) * (sizes[child] - 1)
+            for child, parents in families
+        ]
+        assert Scorer(data, "aic").families(families) == pytest.approx(expected, abs=1e-2)
+
+
 def test_variables_of_more_than_255_states():
     rng = np.random.default_rng(0)
     data = table([rng.integers(300, size=500), rng.integers(2, size=500)], sizes=[300, 2])

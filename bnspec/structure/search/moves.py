@@ -12,7 +12,7 @@ from bnspec.core.jit import kernel, routine
 from bnspec.structure.scores.local import IMPOSSIBLE, Scoring, family_score, toggle
 
 # The entries of SearchState.state.
-RANDOM, ROUNDS, WAITING, _SHAKES, _SHAKEN, _GAIN, _NODE, _TARGET, _TRIES, STATE_SIZE = range(10)
+RANDOM, ROUNDS, LOOKS, WAITING, _SHAKES, _SHAKEN, _GAIN, _NODE, _TARGET, _TRIES, STATE_SIZE = range(11)
 
 
 class Space(NamedTuple):
@@ -74,6 +74,7 @@ def _value(scoring: Scoring, space: Space, family: Ints) -> int:
     if family[0] > space.max_parents:
         return IMPOSSIBLE
     scoring.tally.work[0] += 100
+    scoring.tally.work[1] += 1
     value = family_score(scoring, family)
     for i in range(2, family[0] + 2):
         value += space.prior[family[1], family[i]]
@@ -217,7 +218,7 @@ def _neighbour(space: Space, search: SearchState, v: int) -> int:
 
 @kernel
 def advance(scoring: Scoring, space: Space, search: SearchState, work: int) -> bool:
-    """Goes on for about `work`, and says whether all rounds are over."""
+    """Goes on for about `work`, and says whether its rounds or its looks are used up."""
     state, size = search.state, len(search.place)
     scoring.tally.work[0] = 0
     while scoring.tally.work[0] < work:
@@ -231,19 +232,22 @@ def advance(scoring: Scoring, space: Space, search: SearchState, work: int) -> b
             target = state[_SHAKEN] = _neighbour(space, search, v)
             if target == v:
                 continue
-        elif state[WAITING]:
+        elif state[WAITING] and state[LOOKS] > 0:
             i = _random(state, state[WAITING])
             state[WAITING] -= 1
             v, target = search.waiting[i], -1
             search.waiting[i], search.is_waiting[v] = search.waiting[state[WAITING]], False
         else:
             _settle(search)
-            if not state[ROUNDS]:
+            if not state[ROUNDS] or state[LOOKS] <= 0:
                 return True
             state[ROUNDS] -= 1
             state[_SHAKES], state[_SHAKEN] = 2 + _random(state, 6), _random(state, size)
             continue
         # The allowance grows with each try, so that even a move whose scores do not stay cached comes to an end.
+        scoring.tally.work[1] = 0
         moved = _move(scoring, space, search, v, target, work + work * state[_TRIES] // 8)
+        # A try that was cut short is not counted, since where it ends depends on the cache.
+        state[LOOKS] -= scoring.tally.work[1] * moved
         state[_NODE], state[_TARGET], state[_TRIES] = v, target, 0 if moved else state[_TRIES] + 1
     return False

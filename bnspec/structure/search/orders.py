@@ -16,7 +16,17 @@ from bnspec.core.graph import Graph, ancestors, reverse
 from bnspec.core.seeds import derive
 from bnspec.structure.scores.local import IMPOSSIBLE
 from bnspec.structure.scores.scorer import WORK_A_CALL, family_rows
-from bnspec.structure.search.moves import BEST, RANDOM, ROUNDS, STATE_SIZE, WAITING, SearchState, Space, advance
+from bnspec.structure.search.moves import (
+    BEST,
+    LOOKS,
+    RANDOM,
+    ROUNDS,
+    STATE_SIZE,
+    WAITING,
+    SearchState,
+    Space,
+    advance,
+)
 from bnspec.structure.search.objective import Objective, links
 
 _FIRST = 6  # candidates of each variable, from pairs
@@ -24,6 +34,7 @@ _NEW = 3  # more in each widening
 _MOST_SIBLINGS = 8  # The children of a hub are not all candidates of each other.
 _ROOM = 26  # Past this many more parents of two states or more, a table is too large.
 _DESCENTS = 5  # epochs at most before shaking starts
+_SPARE = 150  # variables' worth of looks beyond a search's own, since a small graph is cheap however dense
 
 
 class Candidates:
@@ -73,12 +84,18 @@ def _best(gains: Ints, count: int) -> Bools:
 class _Effort:
     rounds: float
     """For each variable, in each search and epoch."""
+    looks: int
+    """The most families to look at, likewise. Sparse graphs need fewer. In dense ones each move sets off many more."""
     epochs: int
     patience: int
     """How many epochs in a row may gain nothing."""
 
 
-_EFFORTS = {"quick": _Effort(0, 8, 2), "normal": _Effort(0.6, 12, 3), "thorough": _Effort(3, 40, 8)}
+_EFFORTS = {
+    "quick": _Effort(0, 4_000, 8, 2),
+    "normal": _Effort(0.6, 4_000, 12, 3),
+    "thorough": _Effort(3, 20_000, 40, 8),
+}
 
 
 @dataclass(frozen=True)
@@ -104,7 +121,8 @@ def order_search(objective: Objective, start: Graph, effort: str, seed: int, exe
             shaking |= idle > 0 or epoch >= _DESCENTS
             rounds = round(budget.rounds * (size + 10)) * shaking
             seeds = [derive(seed, "search", epoch, k) for k in (0, 1)]
-            found = (executor if size > 12 else SERIAL).threads(partial(_run, objective, space, best, rounds), seeds)
+            search = partial(_run, objective, space, best, rounds, budget.looks * (size + _SPARE))
+            found = (executor if size > 12 else SERIAL).threads(search, seeds)
             before, best = sum(best.scores), _cross(*found)
             idle = 0 if sum(best.scores) > before else idle + 1
             progress(1)
@@ -114,13 +132,13 @@ def order_search(objective: Objective, start: Graph, effort: str, seed: int, exe
     return best.graph
 
 
-def _run(objective: Objective, space: Space, start: _Scored, rounds: int, seed: int) -> _Scored:
+def _run(objective: Objective, space: Space, start: _Scored, rounds: int, looks: int, seed: int) -> _Scored:
     size = len(start.graph)
     families = family_rows(list(enumerate(start.graph)), space.max_parents + 2 - max(map(len, start.graph)))
     families[:, -1] = start.scores
     order = np.array(_random_order(start.graph, seed))
     state = np.zeros(STATE_SIZE, np.int64)
-    state[[RANDOM, ROUNDS, WAITING]] = seed, rounds, size
+    state[[RANDOM, ROUNDS, LOOKS, WAITING]] = seed, rounds, looks, size
     searching = SearchState(
         np.array([families] * 4), np.array([order] * 2), 2 * order.argsort(), order, np.ones(size, bool), state
     )
