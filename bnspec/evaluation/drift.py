@@ -37,6 +37,8 @@ Cause = Literal["nothing", "seed", "order", "spec", "data", "both", "batch", "un
 """What differs from when the lock was written. A `batch` is tried with no build. An older lock leaves it `unknown`."""
 _MOST_ROWS = 5
 _UNKNOWN_CAUSE = 0.01
+_RESAMPLED = 0.25
+"""How far another sample of the posterior under facts may move a cell, in its standard deviations."""
 _EXACT, _ITERATED, _SAMPLED = Tolerance(1e-6, 1e-6), Tolerance(1e-3, 1e-3), Tolerance(0.003, 0.1)
 
 
@@ -106,6 +108,11 @@ def drift(lock: NetworkFile, outcome: Run) -> Drift:
     limit = max(tolerances.values()).absolute if probability is None else probability
     # Noise in the tables moves an output by about as much as it moves a cell of the best known row.
     noise = max((float(own.max(axis=1).min()) for own in margins.values()), default=0)
+    if outcome.build.fit.facts and cause in ("nothing", "order"):
+        # The order of statements or another machine can change the sample, and the lock's cannot be drawn again.
+        for variable, variances in zip(shown.variables, outcome.build.fit.variances, strict=True):
+            margins[variable.name] = margins.get(variable.name, 0) + _RESAMPLED * variances**0.5
+            noise = max(noise, _RESAMPLED * float(variances.max()) ** 0.5)
     outputs, count, rows = changed_outputs(lock.outputs, values, limit + noise), 0, tuple[Move, ...]()
     if by_chance and probability is None:
         outputs = tuple(change for change in outputs if None in (change.before, change.after))
@@ -161,7 +168,7 @@ def _cause(lock: NetworkFile, outcome: Run, cases: Cases | None) -> Cause:
 def _tolerances(outcome: Run) -> dict[str, Tolerance]:
     """How far each table may differ between machines."""
     built = outcome.build
-    plain = _SAMPLED if built.fit.facts else _ITERATED if built.em else _EXACT
+    plain = _ITERATED if built.em or built.fit.facts else _EXACT
     return {
         variable.name: _SAMPLED if v in built.knowledge.by_child else plain
         for v, variable in enumerate(built.model.variables)
