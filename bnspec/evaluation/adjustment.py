@@ -24,7 +24,7 @@ _SCALES = (None, -1, None, 1, -1 / 2, 1 / 2, -1 / 8, 1 / 8, -1 / 64, 1 / 64)
 
 def adjusted(mask: Mask) -> Mask:
     built = mask.built
-    checks, rules = held_by_model(mask.plan, built, mask.plan.checks), {}
+    checks, rules = held_by_model(mask.plan, built), {}
     if built.utilities and built.diagram.decisions:
         with suppress(BnspecError):  # too large to solve
             solution = solved(built.diagram)
@@ -32,7 +32,7 @@ def adjusted(mask: Mask) -> Mask:
 
     def turned(model: Model) -> Iterator[object]:
         own = replace(built, model=model)
-        yield from {*range(len(checks))} - {*map(checks.index, held_by_model(mask.plan, own, checks))}
+        yield from checks - held_by_model(mask.plan, own)
         for d, (rule, possible) in rules.items():
             new = solved(own.diagram).rules[d]
             if new.parents != rule.parents or (new.best & ~rule.best)[possible].any():
@@ -41,7 +41,7 @@ def adjusted(mask: Mask) -> Mask:
     def keeps(trial: Adjusted, excused: set[object]) -> bool:
         checkpoint()
         with suppress(BnspecError):  # a fact cannot be met
-            return all(each in excused for each in turned(mask.model_with(trial)))
+            return all(each in excused for each in turned(mask.model_with(trial) if trial else mask.model))
         return False
 
     if not (checks or rules or mask.plan.facts) or keeps({}, set()):

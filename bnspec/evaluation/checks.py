@@ -1,7 +1,7 @@
 """Evaluates a plan's checks on its finished model."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
@@ -53,12 +53,13 @@ def evaluate(loaded: LoadedSpec, built: Build, executor: Executor) -> tuple[tupl
     return results, tried if isinstance(tried, HeldOut) else None
 
 
-def held_by_model(plan: Plan, built: Build, checks: Sequence[Check]) -> list[Check]:
-    """Those that read no cases, and pass."""
-    checker, held = _Checker(plan, None, built, None), []
-    for check in checks:
+def held_by_model(plan: Plan, built: Build) -> set[int]:
+    """The numbers of the checks that read no cases, and pass."""
+    checker, held = _Checker(plan, None, built, None), set()
+    for number, check in enumerate(plan.checks):
         with suppress(BnspecError):
-            held += [check] * checker.finding(check)[0]
+            if checker.finding(check)[0]:
+                held.add(number)
     return held
 
 

@@ -261,7 +261,8 @@ def _moves(
     largest, moves = sizes.max(axis=1), []
     own = [{name: v.states for name, v in table.names.items() if name not in shared} for table in (old, new)]
     for row in np.argsort(-largest, kind="stable")[: min(most, np.count_nonzero(largest))]:
-        tied = np.flatnonzero(sizes[row] >= largest[row] * (1 - _NOISE)).tolist()
+        # A file has twelve digits, so a cell near 1 seems to move a little more or less than its complement.
+        tied = np.flatnonzero(sizes[row] >= max(largest[row] * (1 - _NOISE) - 1e-11, largest[row] / 2)).tolist()
         state = max(tied, key=lambda k: (k in states_of_interest(child), k))
         sign = 1 if rises[row, state] >= falls[row, state] else -1
         was, now = int((sign * a[row, :, state]).argmin()), int((sign * b[row, :, state]).argmax())

@@ -27,6 +27,7 @@ from bnspec.formats.spread import LEVELS, Spread, TableSpread
 from bnspec.inference.draws import Draws
 from bnspec.inference.exact import posterior
 from bnspec.inference.query import Query
+from bnspec.parameters.methods import METHODS
 from bnspec.pipeline.graph_draws import Drawing, in_groups, over_graphs, widened
 
 if TYPE_CHECKING:
@@ -47,6 +48,8 @@ class StoredPosterior:
             raise error("bad-argument", message, self._span, hint="`bnspec check --update` writes one that does")
         if not spread.graphs:
             return in_groups(self._drawing(model.graph), count, seed)
+        if not (method := METHODS.get(spread.method)) or (spread.constraints and not method.constrained):
+            raise error("bad-network", f"the method `{spread.method}` does not fit the model", self._span)
         rules, graphs = rules_of(model, spread), (model.graph, *spread.resampled_graphs(model.variables, model.graph))
         return over_graphs([widened(model, own, rules, terms) for own in graphs], self._drawing, count, seed)
 

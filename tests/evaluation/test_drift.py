@@ -310,3 +310,12 @@ def test_the_shares_of_an_older_lock_need_not_add_up():
     lock["baseline"]["columns"]["Site"]["shares"] = [0.667, 0.667]  # Version 2 rounded each on its own.
     Path("a.lock.json").write_text(json.dumps(lock))
     check()
+
+
+def test_a_rare_event_is_shown_and_not_its_complement():
+    spec = RARE.replace("fixed", "10") + "data: rows.csv\n"
+    check("--update", spec=spec, data=pd.DataFrame({"Leak": ["no"] * 1000}))
+    for rare in (0.002, 0.005, 0.009):
+        assert "P(Leak=yes)" in check(
+            spec=spec.replace("0.999999, yes: 0.000001", f"{1 - rare}, yes: {rare}"), status=1
+        )

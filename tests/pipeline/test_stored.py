@@ -11,6 +11,7 @@ from tests.evaluation.test_drift import SPEC, check, rows
 from tests.support import ROOT
 
 STATED = SPEC.replace("structure: {required: [", "edges: {edges: [Site -> Ill, Age -> Test, ")
+pytestmark = pytest.mark.filterwarnings("ignore:.*masked-lock")
 PAIR = "bnspec: 1\nvariables: {Ill: [no, yes], Test: [neg, pos]}\nedges: [Ill -> Test]\n"
 EFFECT = "P(Test=pos | do(Ill=yes)) - P(Test=pos | do(Ill=no))"
 PANEL = "experts: {A: {estimates: [1e-5 <= P(Ill=yes) <= 1e-3]}, B: {estimates: [1e-3 <= P(Ill=yes) <= 1e-2]}}\n"
@@ -84,3 +85,12 @@ def test_a_spread_that_does_not_fit_is_refused(old, new):
     check("--update", spec=PAIR + "constraints: [Ill increases Test]\n")
     Path("a.lock.json").write_text(Path("a.lock.json").read_text().replace(old, new, 1))
     assert "does not fit the model" in check(status=2)
+
+
+@pytest.mark.parametrize("method", ["none", "ml"])
+def test_a_method_that_does_not_fit_is_refused(method):
+    check("--update", spec=PAIR + "constraints: [Ill increases Test]\n")
+    path = Path("a.lock.json")
+    path.write_text(path.read_text().replace('"spread": {', f'"spread": {{"graphs": 1, "method": "{method}", '))
+    with pytest.raises(bnspec.BnspecError, match="does not fit the model"):
+        bnspec.read(path).evaluate("P(Ill=yes)", interval=True)
