@@ -1,6 +1,7 @@
 """`bnspec.Result`."""
 
 import os
+from functools import cached_property
 from typing import Any
 
 from bnspec.api import arguments
@@ -21,7 +22,10 @@ class Result:
         """The result of each check, in the spec's order."""
         self.ok: bool = outcome.ok
         """Whether every check passed."""
-        self.warnings: list[Diagnostic] = list(outcome.warnings)
+
+    @cached_property
+    def warnings(self) -> list[Diagnostic]:
+        return list(self._outcome.warnings)
 
     @property
     def record(self) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The `bnspec` command. A command's module imports its machinery only when it runs, so that help is instant."""
 
 import gc
+import os
 
 import click
 
@@ -56,6 +57,8 @@ for _module in (
 def main() -> None:
     # Imports and large specs make many objects and few cycles. Collecting at the usual pace slows a short run.
     gc.set_threshold(500_000)
+    # Our own threads fill the cores. Those of numpy and scipy would spin as they start, and wait on small products.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         run_stoppably(lambda: bnspec(prog_name="bnspec"))
     finally:

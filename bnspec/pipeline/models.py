@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -29,13 +30,18 @@ class Opened:
     """Its decisions have no policy. `inference/decisions/following.py` gives the network to ask."""
     posterior: Posterior | None
     """How sure the model is. Only a spec, or a file that bnspec built from one, tells."""
-    warnings: tuple[Diagnostic, ...]
+    warn: Callable[[], tuple[Diagnostic, ...]]
     inputs: tuple[Path, ...]
     """Every file that was read."""
     network: NetworkFile
     """The model with what else a network file can hold."""
     unknown: Literal["error", "missing"] = "error"
     """What a spec's `data` make of a value that is no state."""
+
+    @property
+    def warnings(self) -> tuple[Diagnostic, ...]:
+        """Some take work to find, so they wait until they are read."""
+        return self.warn()
 
     @cached_property
     def diagram(self) -> Diagram:
@@ -70,7 +76,7 @@ def open_model(path: Path, executor: Executor) -> Opened:
             old = network.baseline
             lacking = "its facts" if old and old.facts else "the doubt about its graph" * bool(old and old.searched)
             posterior = StoredPosterior(model, network.spread, Span(str(path)), lacking)
-        return Opened(model, posterior, network.warnings, (path,), network)
+        return Opened(model, posterior, partial(tuple, network.warnings), (path,), network)
     from bnspec.pipeline.build import build_spec
     from bnspec.pipeline.load import load_spec
 
@@ -90,6 +96,10 @@ def opened_spec(loaded: LoadedSpec, built: Build) -> Opened:
         experience=experience,
         fitted_to_data=loaded.dataset is not None,
     )
-    warnings = (*loaded.warnings, *built.warnings)
     unknown = loaded.dataset.source.unknown if loaded.dataset else "error"
-    return Opened(built.diagram.model, ModelPosterior(loaded.plan, built), warnings, loaded.inputs, network, unknown)
+    posterior, warn = ModelPosterior(loaded.plan, built), partial(_warnings, loaded.warnings, built)
+    return Opened(built.diagram.model, posterior, warn, loaded.inputs, network, unknown)
+
+
+def _warnings(earlier: tuple[Diagnostic, ...], built: Build) -> tuple[Diagnostic, ...]:
+    return (*earlier, *built.warnings)

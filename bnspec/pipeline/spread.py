@@ -9,6 +9,7 @@ import numpy as np
 
 from bnspec.compiler.plan import Plan
 from bnspec.core.arrays import Floats, Ints
+from bnspec.core.blas import one_blas_thread
 from bnspec.core.diagnostics import BnspecError
 from bnspec.core.executor import Executor, cores
 from bnspec.core.graph import Graph, ancestors
@@ -41,6 +42,7 @@ def two_digits(value: float) -> float:
     return float(f"{value:.2g}")
 
 
+@one_blas_thread()
 def spread_of(posterior: ModelPosterior, masking: Masking | None = None) -> Spread:
     plan, built = posterior.plan, posterior.built
     model, fit, facts = built.model, built.fit, _facts_in_force(plan, built)

@@ -8,11 +8,12 @@ from typing import Any
 
 from bnspec.compiler.plan import Plan, Step
 from bnspec.core.arrays import Floats
-from bnspec.core.diagnostics import Diagnostic, Origin, Span, warning
+from bnspec.core.diagnostics import Diagnostic, Origin, Span
 from bnspec.core.executor import SERIAL, Executor
 from bnspec.core.graph import Edge, Graph, edges_of, named_edges
 from bnspec.core.knowledge import Belief, Opinion
 from bnspec.data.coded import Data
+from bnspec.pipeline.copies import Copies
 from bnspec.spec.steps import StepName
 from bnspec.structure.bootstrap import bootstrap, on_resamples
 from bnspec.structure.decompose.records import DecomposeRecord
@@ -55,41 +56,31 @@ class Graphs:
     records: tuple[StepRecord, ...] = ()
     inherited: Mapping[int, tuple[str, Floats]] = field(default_factory=dict)
     """The tables that came with the families which the last step took, each with its input's name."""
-    warnings: tuple[Diagnostic, ...] = ()
+    copies: Copies | None = None
+
+    @property
+    def warnings(self) -> tuple[Diagnostic, ...]:
+        return self.copies.warnings if self.copies else ()
 
 
 def find_graphs(plan: Plan, data: Data | None, executor: Executor, *, explain: bool) -> Graphs:
     """Without `explain`, beliefs are not weighed and nothing is bootstrapped. The graphs are the same."""
-    cases, warnings = _independent_cases(plan, data) if data else (None, ())
-    return replace(_run_steps(plan, cases, executor, explain=explain), warnings=warnings)
+    copies = Copies(plan, data) if data and plan.steps else None
+    return replace(_run_steps(plan, copies.cases if copies else data, executor, explain=explain), copies=copies)
 
 
 def resampled_graphs(plan: Plan, data: Data, resamples: int, executor: Executor) -> list[Graph]:
-    """The last graph of the plan's whole sequence of steps, on each of so many random halves of the cases."""
-    cases, _ = _independent_cases(plan, data)
-    return on_resamples(partial(_last_graph, plan), cases, resamples, plan.seed, executor)
+    """The last graph of the plan's whole sequence of steps, on each of so many random halves of the cases.
+
+    The searches are quick ones. Halves differ by far more than a longer search would gain on any of them.
+    """
+    cases = Copies(plan, data).cases
+    steps = tuple(replace(step, options=step.options.model_copy(update={"effort": "quick"})) for step in plan.steps)
+    return on_resamples(partial(_last_graph, replace(plan, steps=steps)), cases, resamples, plan.seed, executor)
 
 
 def _last_graph(plan: Plan, data: Data, seed: int) -> Graph:
     return _run_steps(replace(plan, seed=seed), data, SERIAL, explain=False).graph
-
-
-def _independent_cases(plan: Plan, data: Data) -> tuple[Data, tuple[Diagnostic, ...]]:
-    """The cases to learn from. The published scores take them as they are."""
-    if not plan.steps:
-        return data, ()
-    from bnspec.structure.repeats import without_repeats
-
-    cases = without_repeats(data, plan.seed)
-    if cases is data:
-        return data, ()
-    message = f"the {data.count:,} cases look like copies of about {cases.count:,}: chance cannot explain their repeats"
-    hint = "remove the copies, which make the model look surer than it is"
-    if all(step.options.score == "auto" for step in plan.steps):
-        hint += ". The graph was learned without them; if they are separate cases, set `score: bic` to count them all"
-    else:
-        cases, hint = data, f"{hint} and can link unrelated variables"
-    return cases, (warning("repeated-rows", message, Span(plan.file), hint=hint),)
 
 
 def _run_steps(plan: Plan, data: Data | None, executor: Executor, *, explain: bool) -> Graphs:

@@ -56,9 +56,10 @@ def _explanations(data: Data, seed: int) -> Iterator[Graph]:
     """Ever dearer graphs. They are learned from each row once, or they would learn the copies."""
     size, rows = len(data.variables), len(data.weights)
     yield ((),) * size
-    for step in sorted({1 + rows // most for most in _SAMPLES}, reverse=True):
+    steps = sorted({1 + rows // most for most in _SAMPLES}, reverse=True)
+    for step, effort in (steps[0], "one pass"), *((step, "quick") for step in steps):
         once = data.reweighted(1 * (generator(seed, "repeats").random(rows) < 1 / step))
-        yield learn(once, Rules.free(size), effort="quick", seed=seed)[0]
+        yield learn(once, Rules.free(size), effort=effort, seed=seed)[0]
 
 
 def _thinned(data: Data, graph: Graph) -> Ints | None:

@@ -100,7 +100,7 @@ class FittedRegression:
             coefficients[chosen == point, :, :size] += np.transpose(noise, (2, 0, 1))
         logits = np.empty((count, len(rows), self._counts.shape[1]))
         for part, features in self._batches(rows):
-            logits[:, part] = features @ coefficients.transpose(0, 2, 1)
+            logits[:, part] = np.tensordot(coefficients, features, (2, 1)).transpose(0, 2, 1)
         alpha: Floats = self._grid.strengths[chosen, None, None] * softmax(logits) + self._counts[rows]
         return alpha
 

@@ -92,6 +92,7 @@ class _Effort:
 
 
 _EFFORTS = {
+    "one pass": _Effort(0, 4_000, 1, 1),
     "quick": _Effort(0, 4_000, 8, 2),
     "normal": _Effort(0.6, 4_000, 12, 3),
     "thorough": _Effort(3, 20_000, 40, 8),
