@@ -13,10 +13,10 @@ from bnspec.core.tables import Tables
 from bnspec.parameters.dirichlet import Distribution
 from bnspec.parameters.facts.centre import TOLERANCE, Centre, Posterior
 from bnspec.parameters.facts.newton import newton_steps
-from bnspec.parameters.facts.sampler import Sampler, cells_of
+from bnspec.parameters.facts.sampler import Sampler
 from bnspec.parameters.facts.system import System
-from bnspec.parameters.layout import TAILS
 from bnspec.parameters.problem import FitProblem
+from bnspec.parameters.sampled import Revised, cells_of
 from bnspec.parameters.target.tuning import TunedPosterior
 
 _INTERVAL_DRAWS, _INTERVAL_CELLS = 400, 20_000_000
@@ -27,7 +27,7 @@ _OWN_SLOPES = 100_000
 _ROUNDS, _AIMING, _PATIENCE, _SHRINKING = 60, 3, 8, 0.25
 
 
-class GivenFacts:
+class GivenFacts(Revised):
     """The sampler's draws where it has any, and else the rough ones from which it starts.
 
     For those, draws from before the facts are moved to the centre, and then updated by each fact as by an observation.
@@ -37,23 +37,11 @@ class GivenFacts:
     def __init__(
         self, problem: FitProblem, before: Distribution, system: System, posterior: Posterior, centre: Centre
     ) -> None:
-        self._problem, self._layout, self._before = problem, problem.layout, before
+        super().__init__(before)
+        self._problem, self._layout = problem, problem.layout
         self._system, self._posterior, self.centre = system, posterior, centre
-        self.ess = before.ess
         self._moves = centre.slopes * centre.variances
         self._gram = self._moves @ centre.slopes.T
-
-    @cached_property
-    def lower(self) -> Tables:
-        return self._with_cells(self._before.lower, np.quantile(self._sample, TAILS[0], axis=0, method="weibull"))
-
-    @cached_property
-    def upper(self) -> Tables:
-        return self._with_cells(self._before.upper, np.quantile(self._sample, TAILS[1], axis=0, method="weibull"))
-
-    @cached_property
-    def variances(self) -> Tables:
-        return self._with_cells(self._before.variances, self._sample.var(axis=0))
 
     def draws(self, count: int, seed: int) -> list[Tables]:
         if self.sampled is None:

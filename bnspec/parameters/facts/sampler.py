@@ -22,6 +22,7 @@ from bnspec.parameters.facts.newton import newton_steps
 from bnspec.parameters.facts.system import System
 from bnspec.parameters.panel.mixture import Mixture
 from bnspec.parameters.problem import FitProblem
+from bnspec.parameters.sampled import cells_of
 
 WALKERS = 512
 _PLAIN_DRAWS, _PLAIN_CELLS = 8192, 8_000_000
@@ -262,13 +263,6 @@ class Sampler:
             if v in self._system.tables
             for place, row in enumerate(pool.rows)
         ]
-
-
-def cells_of(distribution: Distribution, count: int, seed: int) -> Floats:
-    """Draws, as (draw, cell)."""
-    if isinstance(distribution, TruncatedDirichlet):
-        return distribution.cells(count, seed)
-    return np.hstack([np.reshape(own, (count, -1)) for own in zip(*distribution.draws(count, seed), strict=True)])
 
 
 def _cost(system: System, points: int, bounds: Ints | slice = slice(None)) -> float:

@@ -12,8 +12,8 @@ from bnspec.core.knowledge import TableKnowledge
 from bnspec.core.tables import Tables
 from bnspec.data.coded import Data
 from bnspec.parameters.dirichlet import Distribution
-from bnspec.parameters.layout import TAILS
 from bnspec.parameters.problem import FitProblem
+from bnspec.parameters.sampled import Revised, cells_of
 from bnspec.parameters.target.additive import Additive, batches, strongest
 from bnspec.parameters.target.junction import JunctionTree
 
@@ -106,34 +106,18 @@ class _Leeway:
         return self.excess
 
 
-class TunedPosterior:
+class TunedPosterior(Revised):
     """Each draw joins a draw of the default fit to a draw of the regression."""
 
     def __init__(self, tuning: Tuning, fitted: Distribution, counts: Floats, excess: Floats) -> None:
-        self._excess = excess
-        self._tuning, self._fitted, self._counts, self._layout = tuning, fitted, counts, tuning.problem.layout
-
-    @property
-    def ess(self) -> Floats:
-        return self._fitted.ess
-
-    @cached_property
-    def lower(self) -> Tables:
-        return self._own(self._fitted.lower, np.quantile(self._sample, TAILS[0], axis=0, method="weibull"))
-
-    @cached_property
-    def upper(self) -> Tables:
-        return self._own(self._fitted.upper, np.quantile(self._sample, TAILS[1], axis=0, method="weibull"))
-
-    @cached_property
-    def variances(self) -> Tables:
-        return self._own(self._fitted.variances, self._sample.var(axis=0))
+        super().__init__(fitted)
+        self._tuning, self._counts, self._excess, self._layout = tuning, counts, excess, tuning.problem.layout
 
     def draws(self, count: int, seed: int) -> list[Tables]:
         return list(map(self._layout.tables, self._cells(count, seed)))
 
     def _cells(self, count: int, seed: int) -> Floats:
-        cells = np.array(list(map(self._layout.join, self._fitted.draws(count, seed))))
+        cells = cells_of(self._before, count, seed)
         coefficients = self._tuning.regression.draws(count, seeds.generator(seed, "target"))
         for part in batches(count, 4 * cells.shape[1]):
             cells[part] = self._tuning.joined(
@@ -145,6 +129,6 @@ class TunedPosterior:
     def _sample(self) -> Floats:
         return self._cells(_INTERVAL_DRAWS, self._tuning.problem.seed)
 
-    def _own(self, fitted: Tables, cells: Floats) -> Tables:
-        tables = self._layout.tables(cells)
-        return tuple(tables[v] if v in self._tuning.tree.families else table for v, table in enumerate(fitted))
+    def _with_cells(self, tables: Tables, own: Floats) -> Tables:
+        tuned = self._layout.tables(own)
+        return tuple(tuned[v] if v in self._tuning.tree.families else table for v, table in enumerate(tables))
