@@ -11,7 +11,7 @@ from bnspec.core.tables import table_shape
 from bnspec.data.coded import Data, Sample
 
 
-@kernel
+@kernel(steps=lambda weights, family: len(weights) * len(family))
 def _count(codes: Codes, weights: Ints, sizes: Ints, family: Ints, counts: Floats) -> None:
     for row in range(len(weights)):
         cell = 0

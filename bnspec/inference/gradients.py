@@ -15,7 +15,12 @@ from bnspec.inference.query import Query, state_values
 _BATCH_CELLS = 1_000_000
 
 
-@kernel
+def _steps(program: Ints, starts: Ints, factors: Floats) -> int:
+    steps = (math.prod(program[at + 1 : at + 2 + program[at]].tolist()) for at in starts)
+    return sum(steps) * int(factors.shape[1])
+
+
+@kernel(steps=_steps)
 def _contract(program: Ints, starts: Ints, factors: Floats, shares: Floats) -> None:
     """Fills in the results among `factors`, which has a column for each set of tables.
 

@@ -4,12 +4,13 @@ A row's known cells cut the graph apart, so its cost depends on its gaps and not
 Factor v < n is the table of variable v, and factor n + s is the result of step s. All lie in one flat array.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from bnspec.core.arrays import Bools, Codes, Floats, Ints
-from bnspec.core.jit import kernel, routine
+from bnspec.core.jit import allowance, kernel, routine
 
 PROGRAM_CELLS = 1 << 21
 """A row that needs more than this is left to the caller."""
@@ -172,7 +173,7 @@ def _plan(net: Families, target: int, opened: int, count: int, links: Ints, note
     return at
 
 
-@kernel
+@kernel(steps=lambda net, rows, first: 3 * (len(rows) - first) * len(net.members))
 def eliminate(
     net: Families,
     rows: Codes,
@@ -197,7 +198,7 @@ def eliminate(
     logs, masses, program, shares = memory
     used = length = work = 0
     for r in range(first, len(rows)):
-        if work > _WORK_PER_CALL:
+        if work > allowance(_WORK_PER_CALL):
             return r
         row, same = rows[r], r > first
         for v in range(n if same else 0):
@@ -244,11 +245,11 @@ def eliminate(
                     top = max(top, shares[np.uint64(cell)])
                 for cell in range(group, group + size):
                     value = shares[np.uint64(cell)]
-                    value = 0.0 if value == -np.inf else 1.0 if value == top else np.exp(value - top)
+                    value = 0.0 if value == -np.inf else 1.0 if value == top else math.exp(value - top)
                     shares[np.uint64(cell)] = value
                     mass += value
                 if mass > 1.0:
-                    top += np.log(mass)
+                    top += math.log(mass)
                     for cell in range(group, group + size):
                         shares[np.uint64(cell)] /= mass
                 logs[out], masses[out] = top, 0.0

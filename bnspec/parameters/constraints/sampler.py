@@ -30,7 +30,9 @@ SPARE_WORK = 20_000_000
 _TINY = 1e-280
 
 
-@kernel
+@kernel(
+    steps=lambda faces, powers, sweeps, draws: len(draws) * sweeps * (2 * len(faces) + 5 * np.count_nonzero(powers))
+)
 def _walk(
     slack: Floats,
     exponents: Floats,

@@ -20,7 +20,7 @@ FALSE_ALARMS = 0.05
 _SHOWN_ROWS = 40
 
 
-@kernel
+@kernel(steps=lambda counts: 200 * counts.size)
 def _log_ratio(factors: Floats, counts: Floats, bound: float) -> float:
     """The log likelihood that rows of `counts` must give up for the sum of `factors` times cells to reach `bound`.
 

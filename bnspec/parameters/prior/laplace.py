@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bnspec.core.arrays import Floats, Ints
-from bnspec.core.jit import inlined, kernel, routine
+from bnspec.core.jit import allowance, inlined, kernel, routine
 
 NO_DISPERSION = 1e9
 """From this strength on, a row is its mean."""
@@ -70,6 +70,11 @@ class _Newton(NamedTuple):
     """The inverse Hessian of each state; then the trend's covariance, a root of that, and room for a Hessian."""
     scratch: Floats
     moments: Floats
+
+
+@inlined
+def _square(x: float) -> float:
+    return x * x
 
 
 @inlined
@@ -153,7 +158,7 @@ def _row(counts: Floats, means: Floats, strength: float, slopes: Floats, curvatu
     for k in range(states):
         p, lost = means[k], curvatures[k]
         slopes[k] -= p * total
-        observed = total * p * (1 - p) - lost * (1 - p) ** 2 - (spread - lost) * p * p
+        observed = total * p * (1 - p) - lost * _square(1 - p) - (spread - lost) * p * p
         curvatures[k] = max(observed, least * p * (1 - p)) * states / (states - 1)
     return value
 
@@ -174,9 +179,9 @@ def _differentiate(fit: _Newton, size: int, strength: float, has_own: bool) -> f
             gradient[states, j] += line[k] * gradient[k, j]
             own = point[k, j] - line[k] * point[states, j] if has_own else 0.0
             gradient[k, j] -= precisions[0, j] * own
-            value -= 0.5 * precisions[0, j] * own**2
+            value -= 0.5 * precisions[0, j] * _square(own)
         gradient[states, j] -= precisions[1, j] * point[states, j]
-        value -= 0.5 * precisions[1, j] * point[states, j] ** 2
+        value -= 0.5 * precisions[1, j] * _square(point[states, j])
     return value
 
 
@@ -203,7 +208,7 @@ def _factorise(fit: _Newton, size: int, own: Floats, has_trend: bool) -> float:
             for j in range(i + 1 if len(own) else 0):  # the Schur complement
                 hessian[i, j] = precisions[0, i] * (i == j)
                 for k in range(states):
-                    hessian[i, j] -= line[k] ** 2 * precisions[0, i] * precisions[0, j] * matrices[k, i, j]
+                    hessian[i, j] -= _square(line[k]) * precisions[0, i] * precisions[0, j] * matrices[k, i, j]
             hessian[i, i] += precisions[1, i]
         log_determinant += _invert(hessian, size, matrices[states + 1], matrices[states])
     return log_determinant
@@ -235,15 +240,15 @@ def _advance(fit: _Newton, size: int, has_own: bool, has_trend: bool) -> float:
             centre += step[k, j] / states
         for k in range(states):
             step[k, j] -= centre
-            bend += precisions[0, j] * (step[k, j] - line[k] * step[states, j]) ** 2
-        bend += precisions[1, j] * step[states, j] ** 2
+            bend += precisions[0, j] * _square(step[k, j] - line[k] * step[states, j])
+        bend += precisions[1, j] * _square(step[states, j])
     for r in range(len(features)):
         first = second = curvature = impurity = 0.0
         for k in range(states):
             change, p = _dot(features[r], step[k], size), rows[0, r, k]
-            first, second, longest = first + p * change, second + p * change**2, max(longest, abs(change))
+            first, second, longest = first + p * change, second + p * _square(change), max(longest, abs(change))
             curvature, impurity = curvature + rows[1, r, k], impurity + p * (1 - p)
-        bend += curvature * (states - 1) / states / max(impurity, 1e-300) * max(second - first**2, 0.0)
+        bend += curvature * (states - 1) / states / max(impurity, 1e-300) * max(second - _square(first), 0.0)
     length = min(gain / max(bend, 1e-300), _LONGEST_STEP / max(longest, 1e-300))
     for k in range(states + 1):
         for j in range(size):
@@ -296,7 +301,7 @@ def _logistic_normal(
         for i in range(size if len(own) else 0):
             _add(scratch[k, i:], x[i], own[k, i, i:], size - i)
         moments[1, k] = _dot(scratch[k], scratch[k], size)
-        spread += means[k] ** 2 * moments[1, k]
+        spread += _square(means[k]) * moments[1, k]
         if len(shared):
             for j in range(size):
                 scratch[k, j] = 0.0 if len(own) or not k else -scratch[0, j]
@@ -308,8 +313,8 @@ def _logistic_normal(
         p, rest = means[k], max(1 - means[k], 1e-6)
         against = max(spread - p * p * moments[1, k], 0.0)
         for j in range(size if len(shared) else 0):
-            against += (scratch[k, j] - scratch[states, j]) ** 2
-        deviation = min(math.sqrt(moments[1, k] + against / rest**2), 30.0)
+            against += _square(scratch[k, j] - scratch[states, j])
+        deviation = min(math.sqrt(moments[1, k] + against / _square(rest)), 30.0)
         near, far = math.exp(_NEAR * deviation), math.exp(_FAR * deviation)
         a, b = p * near / (p * near + (1 - p)), p / (p + (1 - p) * near)
         c, d = p * far / (p * far + (1 - p)), p / (p + (1 - p) * far)
@@ -391,7 +396,7 @@ def _fit_point(fit: _Newton, grid: Grid, signs: Floats, found: Gaussians, p: int
                 found.mean[p, k, j] = fit.point[k, j]
 
 
-@kernel
+@kernel(steps=lambda features, counts: 5 * (counts.size + features.shape[1]) * features.shape[1] ** 2)
 def explore(features: Floats, counts: Floats, grid: Grid, intercept: float, signs: Floats, found: Gaussians) -> bool:
     """Fits the grid's first point, and then the neighbours of the best ones. False if it must be called again.
 
@@ -415,7 +420,7 @@ def explore(features: Floats, counts: Floats, grid: Grid, intercept: float, sign
         vectors[3],
         moments,
     )
-    for _ in range(1 + _CALL_WORK // (5 * states * width * width * (rows + width))):
+    for _ in range(1 + allowance(_CALL_WORK) // (5 * states * width * width * (rows + width))):
         best, lead, chosen, start = -math.inf, -math.inf, 0, -1
         for p in range(len(evidence)):
             if evidence[p] > best:
@@ -450,13 +455,13 @@ def _add_moments(
         for k in range(counts.shape[1]):
             prior = strength * moments[1, k] / total
             mean = counts[r, k] / total + prior
-            square = mean * mean + (strength / total) ** 2 * max(moments[2, k] - moments[1, k] ** 2, 0.0)
+            square = mean * mean + _square(strength / total) * max(moments[2, k] - _square(moments[1, k]), 0.0)
             sums[0, r, k] += weight * prior
             sums[1, r, k] += weight / total
             sums[2, r, k] += weight * (square + (mean - square) / (total + 1))
 
 
-@kernel
+@kernel(steps=lambda features, counts, weights: np.count_nonzero(weights) * counts.size * features.shape[1] ** 2)
 def mixture_moments(features: Floats, counts: Floats, grid: Grid, found: Gaussians, weights: Floats) -> Floats:
     """Three means over the grid for each cell: the prior's part of it, what one case adds to it, and its square."""
     (rows, states), width = counts.shape, features.shape[1]

@@ -104,7 +104,7 @@ def tally_for(rows: PackedRows) -> Tally:
     )
 
 
-@kernel
+@kernel(steps=lambda rows, first: len(rows) * len(first))
 def _pack(codes: Codes, rows: Ints, first: Ints, bits: Words, start: int) -> None:
     for v in range(len(first)):
         if first[v]:

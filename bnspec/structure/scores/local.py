@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bnspec.core.arrays import Ints
-from bnspec.core.jit import inlined, kernel, routine
+from bnspec.core.jit import allowance, inlined, kernel, routine
 from bnspec.core.tables import MAX_TABLE_CELLS
 from bnspec.structure.scores.counting import PackedRows, Tally, count
 
@@ -147,14 +147,14 @@ def toggle(family: Ints, v: int) -> None:
     family[0] += 1
 
 
-@kernel
+@kernel(steps=lambda scoring, scores, done: (len(scores) - done) * (50 + len(scoring.rows.weights) // 16))
 def score_toggled(scoring: Scoring, families: Ints, wanted: Ints, scores: Ints, done: int, work: int) -> int:
     """Scores, for each (f, v) in `wanted`, family f with v toggled, or as it is where v is -1.
 
     Starts at `done`, and returns how far it got for `work`.
     """
     scoring.tally.work[0] = 0
-    while done < len(scores) and scoring.tally.work[0] < work:
+    while done < len(scores) and scoring.tally.work[0] < allowance(work):
         family, v = families[wanted[0, done]], wanted[1, done]
         if v >= 0:
             toggle(family, v)

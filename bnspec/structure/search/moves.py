@@ -8,7 +8,7 @@ none gains, and is undone if the score fell.
 from typing import NamedTuple
 
 from bnspec.core.arrays import Bools, Ints
-from bnspec.core.jit import kernel, routine
+from bnspec.core.jit import allowance, kernel, routine
 from bnspec.structure.scores.local import IMPOSSIBLE, Scoring, family_score, toggle
 
 # The entries of SearchState.state.
@@ -216,10 +216,10 @@ def _neighbour(space: Space, search: SearchState, v: int) -> int:
     return chosen
 
 
-@kernel
+@kernel(steps=lambda scoring, search: len(search.place) * (100 + len(scoring.rows.weights)))
 def advance(scoring: Scoring, space: Space, search: SearchState, work: int) -> bool:
     """Goes on for about `work`, and says whether its rounds or its looks are used up."""
-    state, size = search.state, len(search.place)
+    state, size, work = search.state, len(search.place), allowance(work)
     scoring.tally.work[0] = 0
     while scoring.tally.work[0] < work:
         scoring.tally.work[0] += 10 * size

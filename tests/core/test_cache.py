@@ -22,10 +22,10 @@ def scaled(pair):
 from bnspec.core.jit import kernel
 from parts import scaled
 from shapes import Pair
-@kernel
+@kernel(steps=lambda: 1)
 def whole(pair):
     return scaled(pair)
-print(whole(Pair(3, 4)), "kept" if whole.stats.cache_hits else "compiled")
+print(whole(Pair(3, 4)), "kept" if whole.compiled.run.stats.cache_hits else "compiled")
 """,
 }
 
@@ -35,7 +35,7 @@ def run(tmp_path):
     def run_with(**edits):
         for name, text in FILES.items():
             (tmp_path / f"{name}.py").write_text(text.replace(*edits.get(name, ("", ""))))
-        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "BNSPEC_KERNELS": "compiled"}
         command = [sys.executable, "-B", tmp_path / "main.py"]
         return subprocess.run(command, env=environment, capture_output=True, text=True, check=True).stdout.strip()
 

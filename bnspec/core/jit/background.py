@@ -1,0 +1,99 @@
+"""A second process, which compiles kernels into the cache while this one goes on with its job."""
+
+import atexit
+import gc
+import importlib
+import os
+import pickle
+import subprocess
+import sys
+import threading
+import time
+from collections import deque
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from bnspec.core.executor import cores
+from bnspec.core.files import discard_drafts
+
+_IDLE_SECONDS = 10.0
+# It imports from where this process does, and never from the folder that it happens to start in.
+_PROGRAM = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as module; module.serve()"
+
+
+class Background:
+    def __init__(self) -> None:
+        self.waiting: deque[Any] = deque()
+        """The kernels that are in use, and that nobody has begun to compile."""
+        self._current: Any = None
+        self._thread = threading.Thread()
+        self._starting = threading.Lock()
+        # Inside another program, `sys.executable` may be that program.
+        self._is_possible = cores() > 1 and Path(sys.executable or "").name.lower().startswith("python")
+
+    def start(self) -> None:
+        if self._is_possible and self.waiting and not self._thread.is_alive() and self._starting.acquire(False):
+            self._thread = threading.Thread(target=self._feed, daemon=True)
+            self._thread.start()
+
+    def take(self, kernel: Any = None) -> Any:
+        """Takes that kernel off the list, or else the last one. None if it is not there."""
+        with suppress(IndexError, ValueError):
+            if kernel is None:
+                return self.waiting.pop()
+            self.waiting.remove(kernel)
+            return kernel
+        return None
+
+    def is_at(self, kernel: Any) -> bool:
+        return self._current is kernel and self._thread.is_alive()
+
+    def _feed(self) -> None:
+        command, pipe = [sys.executable, "-c", _PROGRAM, *map(str, sys.path)], subprocess.PIPE
+        # After a failure the lock stays held, and this process compiles for itself.
+        with suppress(OSError), subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as worker:
+            assert worker.stdin
+            assert worker.stdout
+            atexit.register(_end, worker)
+            if not worker.stdout.read(1):
+                return
+            busy = time.monotonic()
+            while time.monotonic() < busy + _IDLE_SECONDS:
+                try:
+                    self._current = kernel = self.waiting.popleft()
+                except IndexError:
+                    time.sleep(0.02)
+                    continue
+                pickle.dump((kernel.function.__module__, kernel.function.__name__, kernel.types), worker.stdin)
+                worker.stdin.flush()
+                if not worker.stdout.read(1):
+                    return
+                kernel.is_kept, self._current, busy = True, None, time.monotonic()
+            worker.kill()
+            self._starting.release()
+
+
+def _end(worker: subprocess.Popen[bytes]) -> None:
+    worker.kill()
+    worker.wait()
+
+
+def serve() -> None:
+    """The worker's main thread only listens, so that it ends at once with its parent, however that ends."""
+    gc.disable()  # it is short-lived
+    importlib.import_module("bnspec.core.jit.compiled")
+    os.write(1, b".")
+    with suppress(EOFError):
+        while True:
+            threading.Thread(target=_compile, args=pickle.load(sys.stdin.buffer), daemon=True).start()
+    discard_drafts()
+    os._exit(0)
+
+
+def _compile(module: str, name: str, types: tuple[Any, ...]) -> None:
+    try:
+        getattr(importlib.import_module(module), name).compiled.run.compile(types)
+        os.write(1, b".")
+    except BaseException:
+        os._exit(1)

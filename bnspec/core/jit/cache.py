@@ -1,0 +1,90 @@
+"""Keeps compiled kernels on disk, for as long as nothing that went into them changes."""
+
+import hashlib
+import inspect
+import pickle
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core import serialize
+
+from bnspec.core.diagnostics import BnspecError
+from bnspec.core.files import write_files
+from bnspec.core.jit.parts import SOURCES, names_in
+
+_SETTINGS = ("BOUNDSCHECK", "DEBUGINFO_DEFAULT", "LOOP_VECTORIZE", "OPT", "SLP_VECTORIZE", "USING_SVML")
+
+
+def _ingredients(value: Any, names: list[str], seen: set[Any]) -> Iterator[str]:
+    """What numba builds into code that uses `value`. Constants count by value, wherever they were worked out."""
+    if inspect.isfunction(value) and value in SOURCES:
+        if value not in seen:
+            seen.add(value)
+            yield SOURCES[value]
+            names = names_in(value.__code__)
+            used = [value.__globals__[name] for name in names if name in value.__globals__]
+            for each in (*used, value.__defaults__):
+                yield from _ingredients(each, names, seen)
+    elif isinstance(value, ModuleType):
+        # The libraries count by their versions.
+        for name in names if value.__name__.partition(".")[0] not in ("math", "numba", "numpy") else ():
+            if name in vars(value):
+                yield from _ingredients(vars(value)[name], [other for other in names if other != name], seen)
+    elif isinstance(value, tuple | numba.types.BaseTuple):
+        # A named tuple's fields become positions, and its class may stand in any file.
+        yield repr((len(value), getattr(value, "_fields", None), getattr(value, "fields", None)))
+        for each in value:
+            yield from _ingredients(each, names, seen)
+    elif isinstance(value, np.ndarray):
+        yield repr((value.dtype, value.tolist()))
+    elif callable(value) and hasattr(value, "__name__"):
+        yield repr((value.__name__, getattr(value, "_fields", None)))
+    else:
+        yield repr(value)
+
+
+class Store:
+    """Stands in for numba's index and data files, which heed only the kernel's own file and trust what they hold.
+
+    Each signature has one file: a digest of the ingredients and the code, then the code. A stale file and a damaged
+    one both fail that digest, and are compiled again and replaced.
+    """
+
+    def __init__(self, function: Callable[..., Any], folder: str, options: str) -> None:
+        self._function, self.folder, self._options = function, Path(folder), options
+
+    def sound(self, key: tuple[Any, ...]) -> bytes | None:
+        """The code, if it is there and can be trusted."""
+        with suppress(OSError):
+            stored = self._path(key).read_bytes()
+            if stored[:32] == self._seal(key, stored[32:]):
+                return stored[32:]
+        return None
+
+    def load(self, key: tuple[Any, ...]) -> Any:
+        return pickle.loads(code) if (code := self.sound(key)) else None
+
+    def save(self, key: tuple[Any, ...], compiled: Any) -> None:
+        code = serialize.dumps(compiled)
+        # A full disk costs the next run a compilation, and this one nothing.
+        with suppress(BnspecError):
+            write_files({self._path(key): self._seal(key, code) + code})
+
+    def _path(self, key: tuple[Any, ...]) -> Path:
+        signature, machine, _ = key
+        variant = hashlib.sha256(repr((list(map(str, signature)), machine, sys.version_info[:2])).encode())
+        module = self._function.__module__.rpartition(".")[2]
+        return self.folder / f"{module}.{self._function.__name__}-{variant.hexdigest()[:16]}.nbc"
+
+    def _seal(self, key: tuple[Any, ...], code: bytes) -> bytes:
+        signature, *rest = key
+        versions = numba.__version__, np.__version__
+        settings = [getattr(numba.config, name, None) for name in _SETTINGS]
+        ingredients = list(_ingredients((self._function, *signature), [], set()))
+        return hashlib.sha256(repr((self._options, versions, settings, rest, ingredients)).encode() + code).digest()
