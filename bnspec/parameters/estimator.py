@@ -30,3 +30,7 @@ class Estimator(ABC):
     def m_step(self, counts: Floats) -> Estimate:
         """What EM iterates. A method whose estimate is noisy or slow gives a smooth stand-in."""
         return self.estimate(counts)
+
+    def review(self, counts: Floats, estimate: Estimate) -> tuple[Diagnostic, ...]:
+        """More warnings on an estimate, which take work to find."""
+        return ()

@@ -83,8 +83,13 @@ class Fitter:
         ess: float | None = None,
         seed: int = 0,
         executor: Executor = SERIAL,
+        reviews: bool = True,
     ) -> None:
-        """`aim` has a target that `fit` tunes the tables to predict, and the cases to learn that from."""
+        """`aim` has a target that `fit` tunes the tables to predict, and the cases to learn that from.
+
+        Without `reviews` a fit has no verdicts on its constraints, and may lack warnings.
+        """
+        self._reviews = reviews
         layout = TableLayout(tuple(variables), graph)
         if knowledge.estimates and not METHODS[method].takes_mixtures:
             from bnspec.parameters.panel.ranges import pooled_ranges
@@ -129,6 +134,7 @@ class Fitter:
     def fit(self, counts: Sequence[Floats]) -> Fit:
         problem, layout, possible = self._problem, self._problem.layout, self._possible(counts)
         estimate = self._estimator.estimate(possible)
+        warnings = estimate.warnings + (self._estimator.review(possible, estimate) if self._reviews else ())
         distribution = self._distribution(estimate, possible)
         if self._tuning:
             table, distribution = self._tuning(estimate.table, distribution, layout.join(counts))
@@ -140,7 +146,7 @@ class Fitter:
             estimate = replace(estimate, table=table)
         tables, prior = self._checked(estimate), estimate.prior
         verdicts: tuple[Verdict, ...] = ()
-        if problem.feasible:
+        if problem.feasible and self._reviews:
             from bnspec.parameters.constraints.verdicts import judge
 
             verdicts = judge(problem.feasible, layout.join(counts), estimate.table)
@@ -151,7 +157,7 @@ class Fitter:
             layout.tables(prior.means),
             layout.by_variable(np.where(problem.given, problem.strengths, prior.ess)),
             verdicts,
-            estimate.warnings,
+            warnings,
             distribution,
             facts,
         )

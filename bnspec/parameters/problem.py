@@ -57,7 +57,7 @@ class FitProblem:
         if knowledge.constraints:
             from bnspec.parameters.constraints import feasible_set
 
-            self.feasible = feasible_set.FeasibleSet(layout, knowledge, np.where(self.known, self.expert, np.nan))
+            self.feasible = feasible_set.prepared(layout, knowledge, np.where(self.known, self.expert, np.nan))
 
     def prior(self, means: Floats, ess: Floats | float) -> Prior:
         """A method's own prior, replaced by the expert's in the rows that the expert gave."""

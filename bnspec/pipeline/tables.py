@@ -104,6 +104,7 @@ def _fit(
         ess=step.ess,
         seed=plan.seed,
         executor=executor,
+        reviews=intervals,
     )
     if data is None:
         return fitter.fit(no_counts(plan.variables, graph)), None

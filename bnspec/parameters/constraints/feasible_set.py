@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from bnspec.core.arrays import Bools, Floats, Ints
-from bnspec.core.diagnostics import BnspecError, Span, error
+from bnspec.core.diagnostics import BnspecError, Diagnostic, Span, error
 from bnspec.core.knowledge import Constraint, TableKnowledge
 from bnspec.parameters.constraints.barrier import Barrier
 from bnspec.parameters.constraints.conflicts import find_conflicts
@@ -56,6 +57,8 @@ class FeasibleSet:
         """The cells that the equalities leave free to vary."""
         rough[~self.moving & (rough < 1e-14)] = 0
         self.middle, _ = self.barrier.centre(rough, np.ones(len(stack.faces.bounds)), precision=1e-3)
+        self.centroids: dict[int, tuple[Floats, tuple[Diagnostic, ...]]] = {}
+        """By seed, for the fits that have needed one."""
 
     @cached_property
     def influences(self) -> Bools:
@@ -109,6 +112,18 @@ class FeasibleSet:
                 self.constraints[owner].origin.span,
                 hint="factors of very different sizes in one constraint can cause this",
             )
+
+
+_latest: WeakKeyDictionary[TableKnowledge, tuple[object, FeasibleSet]] = WeakKeyDictionary()
+
+
+def prepared(layout: TableLayout, knowledge: TableKnowledge, known: Floats) -> FeasibleSet:
+    """No case has a part in the regions, so folds and methods share them for as long as the graph stays the same."""
+    key = layout.graph, [(variable.name, variable.states) for variable in layout.variables]
+    found = _latest.get(knowledge)
+    if found is None or found[0] != key:
+        found = _latest[knowledge] = key, FeasibleSet(layout, knowledge, known)
+    return found[1]
 
 
 def _is_monotone(constraint: Constraint, linears: Sequence[Linear], layout: TableLayout) -> bool:

@@ -26,7 +26,7 @@ _SOLVING = threading.Lock()
 """The filters of warnings belong to the process, and folds are fitted side by side."""
 
 
-def solve(objective: cp.Minimize | cp.Maximize, constraints: list[Any], solver: str, **options: float) -> bool:
+def solve(objective: cp.Minimize | cp.Maximize, constraints: list[Any], solver: str, **options: object) -> bool:
     """Whether the variables now hold a solution."""
     # cvxpy warns of a solution that is a little inaccurate. Every table is checked against its constraints anyway.
     problem = cp.Problem(objective, constraints)

@@ -6,7 +6,6 @@ Equation numbers are the paper's.
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -48,24 +47,26 @@ class Qmap(Estimator):
             return means, ()
         from bnspec.parameters.constraints.centroid import centroid
 
-        means[problem.feasible.cells], warnings = centroid(problem.feasible, problem.seed, problem.executor)
+        known = problem.feasible.centroids
+        if problem.seed not in known:
+            known[problem.seed] = centroid(problem.feasible, problem.seed, problem.executor)
+        means[problem.feasible.cells], warnings = known[problem.seed]
         return means, warnings
 
     def prior(self, counts: Floats, means: Floats) -> Prior:
         return _global(self.problem, counts, means)
 
-    def m_step(self, counts: Floats) -> Estimate:
+    def estimate(self, counts: Floats) -> Estimate:
         means, warnings = self._centroid
         prior = self.prior(counts, means)
         return Estimate(self.problem.constrained_mean(counts, prior), prior, warnings)
 
-    def estimate(self, counts: Floats) -> Estimate:
-        found = self.m_step(counts)
+    def review(self, counts: Floats, estimate: Estimate) -> tuple[Diagnostic, ...]:
         if not self.problem.feasible:
-            return found
+            return ()
         from bnspec.parameters.methods.calibration import outweighed
 
-        return replace(found, warnings=found.warnings + outweighed(self.problem, counts, found.prior, found.table))
+        return outweighed(self.problem, counts, estimate.prior, estimate.table)
 
 
 class Camap(Qmap):

@@ -15,7 +15,7 @@ from bnspec.parameters.problem import FitProblem, Prior
 _GAP = 0.02
 """Independent rows that are put in order spread out like order statistics, but real tables are full of near ties."""
 _INTERVAL_CELLS = 20_000_000
-_THREADED_CELLS = 5_000
+_THREADED_CELLS = 1_000
 
 
 class HierarchicalPrior:
@@ -48,7 +48,8 @@ class HierarchicalPrior:
             moments = self.regressions[v].fit(fitted[v]).moments()
             sums[:, layout.first_cell[v] : layout.first_cell[v + 1]] = moments.reshape(3, -1)
 
-        (problem.executor if len(counts) > _THREADED_CELLS else SERIAL).threads(summarise, list(fitted))
+        largest_first = sorted(fitted, key=lambda v: -fitted[v].size)
+        (problem.executor if len(counts) > _THREADED_CELLS else SERIAL).threads(summarise, largest_first)
         # The one Dirichlet for each row that has the mixture's mean. A table with no case keeps the flat prior.
         from_prior, per_case, squares = sums
         alpha = np.where(learned[layout.row_of], from_prior / per_case + self._imaginary, 1)

@@ -1,0 +1,24 @@
+import numpy as np
+import pandas as pd
+
+from bnspec.core.executor import SERIAL
+from bnspec.evaluation.compare import compare
+from bnspec.parameters.constraints import centroid, feasible_set
+from bnspec.pipeline.load import load_spec
+
+
+def test_folds_and_methods_share_their_regions_and_score_as_they_do_apart(monkeypatch):
+    causes = np.random.default_rng(0).integers(2, size=(60, 3))
+    frame = pd.DataFrame({"A": causes[:, 0], "B": causes[:, 1], "Y": 1 * (causes @ [1, 1, 2] > 1)})
+    spec = {
+        "bnspec": 1,
+        "variables": {name: [0, 1] for name in frame},
+        "edges": ["A -> Y", "B -> Y"],
+        "constraints": ["A increases Y", "B decreases Y"],
+    }
+    calls, real = [], centroid.centroid
+    monkeypatch.setattr(centroid, "centroid", lambda *given: calls.append(1) or real(*given))
+    shared = compare(load_spec(spec, frame, SERIAL), SERIAL)
+    assert len(calls) == 1
+    monkeypatch.setattr(feasible_set, "prepared", feasible_set.FeasibleSet)
+    assert compare(load_spec(spec, frame, SERIAL), SERIAL) == shared
