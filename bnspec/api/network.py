@@ -23,6 +23,7 @@ from bnspec.core.model import Model
 from bnspec.inference import answers
 from bnspec.inference.decisions.following import answering, followed, predicting
 from bnspec.inference.decisions.solver import solve
+from bnspec.inference.query import Query
 from bnspec.inference.sensitivity import CellEffect, VariableEffect
 
 if TYPE_CHECKING:
@@ -117,7 +118,7 @@ class Network:
         if not targets:
             raise arguments.bad("target", "one variable or more", target)
         query = arguments.query(self._model.names, targets, given, do, self._unknown)
-        model, posterior = answering(self._diagram, self._posterior, [query])
+        model, posterior = answering(self._linked([query]), self._posterior, [query])
         found = answers.answer(
             model,
             query,
@@ -145,7 +146,8 @@ class Network:
         if not isinstance(text, str):
             raise arguments.bad("text", "an expression such as `P(C=c | A=a)`", text)
         expression = lower_expression(self._model.names, text, utilities=self._diagram.utilities)
-        model, posterior = answering(self._diagram, self._posterior, quantities(expression))
+        terms = list(quantities(expression))
+        model, posterior = answering(self._linked(terms), self._posterior, terms)
         found = answers.evaluate(
             model,
             expression,
@@ -175,7 +177,7 @@ class Network:
         v = arguments.variable(names, target)
         event = v, (arguments.state(names, v, state),)
         query = replace(arguments.query(names, (v,), given, do, self._unknown), events=(event,), listed=())
-        (found,) = answers.sensitivities(answering(self._diagram, None, [query], whole=True)[0], query)
+        (found,) = answers.sensitivities(answering(self._linked([query]), None, [query], whole=True)[0], query)
         return _frame(VariableEffect, found.variables).set_index("variable"), _frame(CellEffect, found.cells)
 
     def predict(
@@ -287,6 +289,9 @@ class Network:
         from bnspec.report.drawing.pictures import network_picture
 
         return network_picture(NetworkFile.of(self._model, self._diagram.utilities)).svg
+
+    def _linked(self, terms: Iterable[Query]) -> Diagram:
+        return self._opened.linked(terms) if self._opened else self._diagram
 
     def _index(self, variables: Sequence[int]) -> pd.Index[Any]:
         if len(variables) > 1:

@@ -25,7 +25,7 @@ class Result:
 
     @cached_property
     def warnings(self) -> list[Diagnostic]:
-        return list(self._outcome.warnings)
+        return [*self._outcome.warnings, *self._outcome.build.rejections]
 
     @property
     def record(self) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -67,7 +68,9 @@ def command(
         evidence = lower_evidence(names, ", ".join(filter(str.strip, given)))
         expression = lower_expression(names, text, evidence, listing=True, utilities=opened.diagram.utilities)
         terms, query = list(quantities(expression)), expression.only
-    model, posterior = answering(opened.diagram, opened.posterior, terms, whole=every or mpe or sensitivity)
+    # With --all, every variable is asked about.
+    asked = [replace(terms[0], events=tuple((v, ()) for v in range(len(names.variables))))] if every else terms
+    model, posterior = answering(opened.linked(asked), opened.posterior, terms, whole=every or mpe or sensitivity)
     result: Mapping[str, object]
     if not isinstance(query, Query) or query.kind != "probability":
         if mpe or sensitivity or samples:

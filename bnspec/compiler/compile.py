@@ -14,7 +14,7 @@ from bnspec.compiler.context import Context, Symbols, TooManyErrors
 from bnspec.compiler.data import ColumnSummary, DataRequest, request, resolve_variables
 from bnspec.compiler.decisions import fix_decisions, lower_outputs, lower_utilities, refuse_numbers
 from bnspec.compiler.experts import check_unwritten, lower_estimates
-from bnspec.compiler.facts import lower_facts
+from bnspec.compiler.facts import lower_facts, unlinked
 from bnspec.compiler.hidden import check_told_apart
 from bnspec.compiler.plan import Plan
 from bnspec.compiler.rules import RuleSet
@@ -109,6 +109,9 @@ def _plan(context: Context, has_data: bool, unseen: set[int], constraints: Seque
     steps = lower_steps(context, listed, stated, rules, has_data)
     context.utilities = lower_utilities(context)
     checks, facts = lower_checks(context), lower_facts(context)
+    if not listed and context.whole:
+        for failure in unlinked(context.variables, graph, facts, knowledge, learned=False):
+            context.refuse(failure)
     if spec.tables and not has_data and context.whole and not document.open_rows:
         check_blank(context, graph, knowledge, facts)
     drift = spec.drift or DriftSpec()

@@ -116,7 +116,7 @@ def _refuse_backwards(
 
 def _warn_of_edge(context: Context, lowered: Lowered, edge: Edge) -> None:
     message = f"this adds the edge {arrow(context, edge)}, which the spec does not state"
-    hint = f"if that is the way of cause and effect, add it to `edges`. If not, {lowered.as_fact}"
+    hint = f"if that is the way of cause and effect, add it to `edges`. If not, link them there; {lowered.as_fact}"
     context.report(warning("is-a-fact", message, lowered.origin.span, hint=hint))
 
 

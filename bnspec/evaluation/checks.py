@@ -1,7 +1,7 @@
 """Evaluates a plan's checks on its finished model."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
@@ -12,6 +12,7 @@ from bnspec.cluster.shards import Shards
 from bnspec.compiler.claims import Best, Check, Independence, Link, Metric, Quantity, RowCount
 from bnspec.compiler.plan import Plan
 from bnspec.core.diagnostics import BnspecError, error, listing
+from bnspec.core.diagram import Diagram
 from bnspec.core.executor import Executor
 from bnspec.core.expressions import NOISE, Comparison, Product, Sum, holds, nodes, quantities, total
 from bnspec.core.graph import active_trail, directed_path
@@ -35,11 +36,15 @@ from bnspec.pipeline.load import Dataset, LoadedSpec
 
 Finding = tuple[bool, str, Mapping[str, float]]
 """Whether a check holds, what was found, and the values."""
+Linking = Callable[[Diagram, Sequence[Query]], Diagram]
+"""Gives the diagram with the links that some questions need."""
 _MOST_LISTED = 10
 _COUNTING_NOISE = 1e-15
 
 
-def evaluate(loaded: LoadedSpec, built: Build, executor: Executor) -> tuple[tuple[CheckResult, ...], HeldOut | None]:
+def evaluate(
+    loaded: LoadedSpec, built: Build, executor: Executor, linked: Linking | None = None
+) -> tuple[tuple[CheckResult, ...], HeldOut | None]:
     plan, dataset = loaded.plan, loaded.dataset
     sides = (side for check in plan.checks if isinstance(check.claim, Comparison) for side in check.claim.sides)
     metrics = [quantity for quantity in quantities(*sides) if isinstance(quantity, Metric)]
@@ -49,7 +54,7 @@ def evaluate(loaded: LoadedSpec, built: Build, executor: Executor) -> tuple[tupl
             tried = held_out.evaluate(plan, dataset, built, metrics, executor)
         except BnspecError as failure:
             tried = failure
-    results = tuple(map(_Checker(plan, dataset, built, tried).result, plan.checks))
+    results = tuple(map(_Checker(plan, dataset, built, tried, linked).result, plan.checks))
     return results, tried if isinstance(tried, HeldOut) else None
 
 
@@ -71,7 +76,13 @@ class _Checker:
     dataset: Dataset | None
     built: Build
     tried: HeldOut | BnspecError | None
-    known: dict[Quantity, float] = field(default_factory=dict)
+    linked: Linking | None = None
+    known: dict[tuple[Query, Diagram], float] = field(default_factory=dict)
+
+    @property
+    def found(self) -> Model:
+        """For claims on the graph. A link that is there only to be measured is no finding."""
+        return replace(self.built.model, graph=self.built.graphs.graph)
 
     def result(self, check: Check) -> CheckResult:
         try:
@@ -93,9 +104,9 @@ class _Checker:
             case Best():
                 return best_holds(self.built.diagram, claim)
             case Link():
-                return _link(self.built.model, claim)
+                return _link(self.found, claim)
             case Independence():
-                return _independence(self.built.model, claim)
+                return _independence(self.found, claim)
         self.cases()
         rejected = [verdict for verdict in self.built.fit.verdicts if verdict.rejected]
         facts = [fact for fact in self.built.fit.facts if fact.rejected]
@@ -113,7 +124,9 @@ class _Checker:
         return freed(answering(diagram, None, [term])[0], do)
 
     def comparison(self, claim: Comparison[Quantity]) -> Finding:
-        values = {quantity: self.value(quantity) for quantity in quantities(*claim.sides)}
+        terms = [quantity for quantity in quantities(*claim.sides) if isinstance(quantity, Query)]
+        diagram = self.linked(self.built.diagram, terms) if self.linked else self.built.diagram
+        values = {quantity: self.value(quantity, diagram) for quantity in quantities(*claim.sides)}
         noise = _COUNTING_NOISE if all(isinstance(quantity, RowCount) for quantity in values) else NOISE
         passed = holds(claim, values, noise)
         # The figures shown must bear the verdict out: 0.39999 fails `>= 0.4`, so it cannot be shown as 0.4.
@@ -132,11 +145,11 @@ class _Checker:
             message += "\nthe model gives probability 0 to a held-out case"
         return passed, message, {quantity.text: value for quantity, value in values.items()}
 
-    def value(self, quantity: Quantity) -> float:
+    def value(self, quantity: Quantity, diagram: Diagram) -> float:
         if isinstance(quantity, Query):
-            if quantity not in self.known:
-                self.known[quantity] = answers.value(answering(self.built.diagram, None, [quantity])[0], quantity)
-            return self.known[quantity]
+            if (key := (quantity, diagram)) not in self.known:
+                self.known[key] = answers.value(answering(diagram, None, [quantity])[0], quantity)
+            return self.known[key]
         cases = self.cases()
         if isinstance(quantity, Metric):
             return self.metric(quantity)

@@ -125,7 +125,7 @@ def check_spec(spec: Path, data: Path | None, executor: Executor, *, update: boo
         loaded = load_spec(spec, data, executor)
         found = replace(found, inputs=loaded.inputs, diagnostics=loaded.warnings)
         outcome = run(loaded, executor, explain=False)
-        found = replace(found, checks=outcome.checks, diagnostics=outcome.warnings)
+        found = replace(found, checks=outcome.checks, diagnostics=(*outcome.warnings, *outcome.build.rejections))
         lock = lock_path(spec)
         if lock.exists() or lock.is_symlink():
             try:

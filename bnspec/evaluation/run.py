@@ -55,7 +55,7 @@ def run(loaded: LoadedSpec, executor: Executor, *, explain: bool = True) -> Run:
     plan, posterior = loaded.plan, ModelPosterior(loaded.plan, built)
     unsure = posterior if explain else None
     outputs = evaluate_outputs(plan.outputs, built.diagram, unsure, plan.seed)
-    outcome = Run(loaded, posterior, *evaluate(loaded, built, executor), outputs)
+    outcome = Run(loaded, posterior, *evaluate(loaded, built, executor, posterior.linked), outputs)
     try:
         return replace(
             outcome, advice=advise(solved(built.diagram), unsure, plan.seed) if explain and plan.utilities else None

@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from bnspec.cluster.shards import Shards
+from bnspec.compiler.facts import unlinked
 from bnspec.compiler.plan import Plan
 from bnspec.core.diagnostics import BnspecError, Diagnostic, Origin, Span, warning
 from bnspec.core.diagram import Diagram, Utility
 from bnspec.core.executor import Executor
-from bnspec.core.graph import ancestors
+from bnspec.core.expressions import quantities
+from bnspec.core.graph import edges_of
 from bnspec.core.knowledge import ExpertTable, TableKnowledge
 from bnspec.core.model import Model
 from bnspec.data.coded import Data
@@ -21,6 +23,7 @@ from bnspec.parameters.em.records import EmRecord
 from bnspec.parameters.fit import Fit, Fitter
 from bnspec.pipeline.directions import unstated_edges
 from bnspec.pipeline.labels import check_labels
+from bnspec.pipeline.links import for_effects, for_facts, for_outputs, refuse_lacking
 from bnspec.pipeline.load import LoadedSpec
 from bnspec.pipeline.structure import Graphs, find_graphs
 from bnspec.pipeline.tables import fit_tables, no_counts, with_cuts
@@ -33,6 +36,7 @@ class Build:
     data: Data | Shards | None
     """The training cases."""
     graphs: Graphs
+    """Its graph lacks the links that the model has only so that an effect can be estimated."""
     knowledge: TableKnowledge
     """The plan's, with the tables that a merge kept."""
     fit: Fit
@@ -52,6 +56,17 @@ class Build:
     def warnings(self) -> tuple[Diagnostic, ...]:
         return (*self.graphs.warnings, *self.fit.warnings)
 
+    @property
+    def rejections(self) -> tuple[Diagnostic, ...]:
+        """For whoever does not see the run's summary or its report."""
+        hint = "the model obeys it all the same, so answers that rest on it are in doubt: loosen or remove the line"
+        return tuple(
+            warning("rejected", f"the data reject this {kind} (p = {own.p_value:.2g})", own.origin.span, hint=hint)
+            for kind, verdicts in (("constraint", self.fit.verdicts), ("fact", self.fit.facts))
+            for own in verdicts
+            if own.rejected
+        )
+
 
 def build(
     plan: Plan,
@@ -69,24 +84,30 @@ def build(
     graphs = Graphs(plan.graph) if isinstance(data, Shards) else find_graphs(plan, data, executor, explain=explain)
     started = time.perf_counter()
     variables = with_cuts(plan, data)
-    knowledge = plan.knowledge
+    knowledge, graph = plan.knowledge, graphs.graph
+    if plan.steps:
+        if data and not plan.fit.keeps_tables:
+            graphs = _with_facts(plan, graphs)
+            graph = for_outputs(plan, graphs.graph)
+        if failures := list(unlinked(variables, graph, plan.facts, knowledge, learned=True)):
+            raise BnspecError(*(failure.diagnostics[0] for failure in failures))
     if plan.steps and any(constraint.if_linked is not None for constraint in knowledge.constraints):
         from bnspec.parameters.constraints.conflicts import find_conflicts
 
-        conflicts = find_conflicts(variables, graphs.graph, knowledge.settled)
+        conflicts = find_conflicts(variables, graph, knowledge.settled)
         if any(conflict.severity == "error" for conflict in conflicts):
             raise BnspecError(*conflicts)
     if plan.fit.keeps_tables and graphs.inherited:
         knowledge = _with_inherited(plan, graphs, executor)
-    fit, em = fit_tables(plan, graphs.graph, knowledge, plan.fit, data, executor, source=source, intervals=intervals)
+    fit, em = fit_tables(plan, graph, knowledge, plan.fit, data, executor, source=source, intervals=intervals)
     model = Model(
         plan.name,
         variables,
-        graphs.graph,
+        graph,
         fit.tables,
         graphs.open_edges,
         plan.description,
-        learned_edges=unstated_edges(plan, graphs.graph) - graphs.open_edges,
+        learned_edges=unstated_edges(plan, graph) - graphs.open_edges,
         trust_learned_directions=plan.trust_learned_directions,
     )
     for fact in plan.facts:
@@ -95,6 +116,15 @@ def build(
         except BnspecError as failure:
             raise BnspecError(failure.diagnostics[0].at(fact.origin.span)) from None
     return Build(model, data, graphs, knowledge, fit, em, time.perf_counter() - started, plan.utilities)
+
+
+def _with_facts(plan: Plan, graphs: Graphs) -> Graphs:
+    """The cases showed no direction for a link that only a fact brings, so it is open unless the spec states it."""
+    graph = for_facts(plan, graphs.graph)
+    if graph == graphs.graph:
+        return graphs
+    unsettled = unstated_edges(plan, graph).difference(edges_of(graphs.graph))
+    return replace(graphs, graph=graph, open_edges=graphs.open_edges | unsettled)
 
 
 def _with_inherited(plan: Plan, graphs: Graphs, executor: Executor) -> TableKnowledge:
@@ -125,14 +155,6 @@ def surprises(plan: Plan, model: Model) -> Iterator[Diagnostic]:
     for constraint in plan.knowledge.constraints if plan.steps else ():
         if constraint.if_linked not in (None, *graph[constraint.child]):
             yield warning("unused", "the graph lacks this edge, so this has no effect", constraint.origin.span)
-    for fact in plan.facts:
-        for query in fact.queries:
-            events, seen, done = ([v for v, _ in part] for part in (query.events, query.given, query.do))
-            if (seen or done) and ancestors(graph, events).isdisjoint({*ancestors(graph, seen), *done}):
-                message = f"in this graph `{names[(seen or done)[0]]}` has no bearing on `{names[events[0]]}`"
-                hint = "a fact adds no edge: link them under `edges`, or `structure: required` if the graph is learned"
-                yield warning("unlinked-fact", f"{message}, so the bar changes nothing", fact.origin.span, hint=hint)
-                break
     beliefs = plan.opinions["expert"].beliefs if plan.steps and "expert" in plan.opinions else ()
     stated = {belief.edge for belief in beliefs}
     for belief in beliefs:
@@ -155,6 +177,9 @@ def build_spec(loaded: LoadedSpec, executor: Executor, *, explain: bool = True) 
     ):
         return build(plan, dataset.cases, executor, source=dataset.source)
     built = build(plan, dataset.split(plan.seed)[0].coded(), executor, source=dataset.source, explain=explain)
+    for output in plan.outputs if plan.steps and not plan.fit.keeps_tables else ():
+        lacking = for_effects(plan, built.model, list(quantities(output.expression)))[1]
+        refuse_lacking(built.model, lacking, *output.spans)
     if built.em and built.em.hidden:
         from bnspec.pipeline.panel import as_fact, counted_pools
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -17,18 +17,19 @@ from bnspec.core.model import Model
 
 if TYPE_CHECKING:
     from bnspec.formats import NetworkFile
-    from bnspec.inference.answers import Posterior
     from bnspec.inference.decisions.solver import Solution
     from bnspec.inference.query import Query
     from bnspec.pipeline.build import Build
     from bnspec.pipeline.load import LoadedSpec
+    from bnspec.pipeline.posterior import ModelPosterior
+    from bnspec.pipeline.stored import StoredPosterior
 
 
 @dataclass(frozen=True, eq=False)
 class Opened:
     model: Model
     """Its decisions have no policy. `inference/decisions/following.py` gives the network to ask."""
-    posterior: Posterior | None
+    posterior: ModelPosterior | StoredPosterior | None
     """How sure the model is. Only a spec, or a file that bnspec built from one, tells."""
     warn: Callable[[], tuple[Diagnostic, ...]]
     inputs: tuple[Path, ...]
@@ -46,6 +47,10 @@ class Opened:
     @cached_property
     def diagram(self) -> Diagram:
         return Diagram(self.model, self.network.utilities)
+
+    def linked(self, terms: Iterable[Query]) -> Diagram:
+        """The diagram to ask, in which no effect is zero only because a search left out its link."""
+        return self.posterior.linked(self.diagram, list(terms)) if self.posterior else self.diagram
 
     def solve(self, given: Query) -> Solution:
         """A network file whose diagram cannot be solved is refused at the line of its last decision."""
@@ -102,4 +107,4 @@ def opened_spec(loaded: LoadedSpec, built: Build) -> Opened:
 
 
 def _warnings(earlier: tuple[Diagnostic, ...], built: Build) -> tuple[Diagnostic, ...]:
-    return (*earlier, *built.warnings)
+    return (*earlier, *built.warnings, *built.rejections)

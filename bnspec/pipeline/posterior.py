@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 
 from bnspec.compiler.plan import Plan
 from bnspec.core.diagnostics import BnspecError
+from bnspec.core.diagram import Diagram
 from bnspec.core.executor import Executor, cores
 from bnspec.core.graph import Graph
 from bnspec.core.model import Model
@@ -14,6 +16,7 @@ from bnspec.inference.draws import Draws
 from bnspec.inference.query import Query
 from bnspec.pipeline.build import Build
 from bnspec.pipeline.graph_draws import Drawing, in_groups, over_graphs, widened
+from bnspec.pipeline.links import for_effects, for_facts, for_outputs, refuse_lacking
 from bnspec.pipeline.structure import resampled_graphs
 from bnspec.pipeline.tables import fit_tables
 
@@ -23,17 +26,31 @@ _RESAMPLES = 9
 class ModelPosterior:
     def __init__(self, plan: Plan, built: Build) -> None:
         self.plan, self.built = plan, built
+        self._last = built.diagram
 
     @property
     def doubts_graph(self) -> bool:
         return bool(self.plan.steps) and isinstance(self.built.data, Data) and not self.plan.fit.keeps_tables
+
+    def linked(self, diagram: Diagram, terms: Sequence[Query]) -> Diagram:
+        """The build's `diagram`, fitted again if the terms ask for an effect whose link the search left out."""
+        plan, built, model = self.plan, self.built, diagram.model
+        graph, lacking = for_effects(plan, model, terms) if self.doubts_graph else (model.graph, [])
+        refuse_lacking(model, lacking)
+        if graph == model.graph:
+            return diagram
+        if graph != self._last.model.graph:
+            fit, _ = fit_tables(plan, graph, built.knowledge, plan.fit, built.data, Executor(cores()))
+            self._last = Diagram.of(replace(model, graph=graph, tables=fit.tables), diagram.utilities)
+        return self._last
 
     def draws(self, terms: Sequence[Query], count: int, seed: int) -> Iterator[Draws]:
         """In groups that share a graph and fit in memory."""
         model = self.built.model
         if not self.doubts_graph:
             return in_groups((model, self.built.fit.draws), count, seed)
-        graphs = [widened(model, own, self.plan.steps[-1].rules, terms) for own in (model.graph, *self.resampled)]
+        linked = (for_effects(self.plan, replace(model, graph=own), terms)[0] for own in (model.graph, *self.resampled))
+        graphs = [widened(model, own, self.plan.steps[-1].rules, terms) for own in linked]
         return over_graphs(graphs, self._refitted, count, seed)
 
     @cached_property
@@ -41,7 +58,8 @@ class ModelPosterior:
         data = self.built.data
         if not (self.doubts_graph and isinstance(data, Data)):
             return []
-        return resampled_graphs(self.plan, data, _RESAMPLES, Executor(cores()))
+        graphs = resampled_graphs(self.plan, data, _RESAMPLES, Executor(cores()))
+        return [for_outputs(self.plan, for_facts(self.plan, graph)) for graph in graphs]
 
     def _refitted(self, graph: Graph) -> Drawing:
         """On all the cases. A graph on which `if linked` constraints conflict gives way to the model's own."""

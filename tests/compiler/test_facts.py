@@ -30,6 +30,7 @@ def test_the_hint_has_the_lines_to_write(graph, line, code, severity):
     found = compile_spec(f"{HEAD}{graph}constraints:\n  - {line}\n").diagnostics[-1]
     assert (found.code, found.severity, found.spans[0].text) == (code, severity, f"  - {line}")
     assert "|" in line or found.fix is None
+    graph += "edges: [D -> T]\n" * (graph not in (CHAIN, TABLE))
     mended = compile_spec(HEAD + graph + found.hint[found.hint.index("facts:\n") :])
     assert {each.code for each in mended.diagnostics} <= {"unused"}
     assert [fact.origin.text for fact in mended.plan.facts] == [line]

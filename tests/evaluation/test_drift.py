@@ -50,7 +50,7 @@ def check(*arguments, status=0, spec=None, data=None):
         data.to_csv("rows.csv", index=False)
     result = CliRunner().invoke(command, ["check", "a.yaml", *arguments], catch_exceptions=False)
     assert result.exit_code == status, result.output
-    return result.output
+    return result.stdout if "--json" in arguments else result.output
 
 
 @pytest.fixture(autouse=True)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-from hypothesis import Phase, given, settings
+from hypothesis import Phase, assume, given, settings
 from hypothesis import strategies as st
 from scipy.optimize import fsolve
 from scipy.stats import beta, norm
@@ -102,7 +102,11 @@ def check_true_facts(seed, count, rows, gaps, method, constrained):
     codes = np.transpose(np.unravel_index(rng.choice(joint.size, rows, p=joint.ravel()), joint.shape))
     frame = pd.DataFrame(codes, columns=list(written["variables"])).map("s{}".format)
     frame = frame.mask((rng.random(codes.shape) < 0.2 * gaps) & (np.arange(rows) > 0)[:, None])
-    built = bnspec.run(written, data=frame if rows else None)._outcome.build
+    try:
+        built = bnspec.run(written, data=frame if rows else None)._outcome.build
+    except BnspecError as failure:
+        assume(failure.diagnostics[0].code != "unlinked-fact")
+        raise
     for tables, near in (built.model.tables, 1e-9), *((each, 1e-7) for each in built.fit.draws(3, seed)):
         found = brute_joint(type(truth)("", truth.variables, truth.graph, tables))
         for text, value, low, high in facts:
@@ -241,7 +245,7 @@ def test_a_conflict_names_its_own_lines_only(tmp_path):
         ("rows >= 3", {}, "bad-fact"),
         ("0.5 <= P(D=yes) <= 0.4", {}, "conflicting-facts"),
         ("P(D=yes) < 0", {}, "conflicting-facts"),
-        ("P(T=yes | D=yes) >= 2 * P(T=yes | D=no)", {"edges": []}, "conflicting-facts"),
+        ("P(T=yes | D=yes) >= 2 * P(T=yes | D=no)", {"edges": []}, "unlinked-fact"),
         ("P(T=yes) >= 0.5", {"constraints": ["P(T=yes | ...) <= 0.4"]}, "conflicting-facts"),
         ("P(D=yes) = 0.1", {"pipeline": [{"fit": {"method": "ml"}}]}, "bad-pipeline"),
     ],
@@ -323,11 +327,18 @@ def test_a_fact_does_not_press_the_estimate_against_a_constraint(method, low, hi
         ("P(D=yes | do(T=yes)) = 0.25", ["D -> T"], True),
         ("P(D=yes | T=yes) = 0.25", ["S -> D, T"], False),
         ("P(D=yes | T=yes, S=yes) = 0.25", ["D, T -> S"], False),
+        ("P(D=yes | T=yes, S=yes) = 0.25", ["S -> D"], True),
+        ("P(D=yes | T=yes, S=yes) = 0.25", ["T -> S -> D"], False),
+        ("P(D=yes | T=yes) <= 2 * P(D=yes | T=no)", [], False),
         ("P(D=yes) = 0.25", [], False),
     ],
 )
-def test_a_bar_that_changes_nothing_is_pointed_out(fact, edges, unlinked):
-    assert ("unlinked-fact" in [each.code for each in bnspec.run(spec([fact], edges, "DTS")).warnings]) == unlinked
+def test_a_bar_that_changes_nothing_is_refused(fact, edges, unlinked):
+    if unlinked:
+        with pytest.raises(BnspecError, match="`T` has no bearing on `D`"):
+            bnspec.run(spec([fact], edges, "DTS"))
+    else:
+        assert bnspec.run(spec([], edges, "DTS") | {"facts": [fact], "checks": [fact]}).ok
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ def test_a_dropped_edge_is_not_taken_as_absent(condition):
     network = bnspec.run(SPEC | {"structure": {"tiers": ["A", "B"]}}, data=CASES).network
     first, second = (f"P(B=yes | {condition.format(state)})" for state in ("yes", "no"))
     value, lower, upper = network.evaluate(f"{first} - {second}", interval=True)
-    assert (network.edges, value) == ([], 0)
+    assert (network.edges, value) == ([], pytest.approx(0.1, abs=0.02) if "do" in condition else 0)
     assert (lower, upper) == pytest.approx((0.1 - 1.645 * 0.07, 0.1 + 1.645 * 0.07), abs=0.04)
 
 

@@ -1,0 +1,130 @@
+"""A link that the search left out makes no effect zero, and no fact lose its bar."""
+
+import itertools
+
+import pandas as pd
+import pytest
+import yaml
+from click.testing import CliRunner
+
+import bnspec
+from bnspec.cli.main import bnspec as main
+from bnspec.core.diagnostics import BnspecError
+
+EFFECT = "P(Y=yes | do(T=yes)) - P(Y=yes | do(T=no))"
+VARIABLES = {name: ["no", "yes"] for name in "STY"}
+TIERS = {"tiers": [["S"], ["T"], ["..."]]}
+# Standardising these counts over S gives (3/50 - 20/200 + 50/200 - 20/50) / 2 = -0.095.
+WARD = [180, 20, 47, 3, 30, 20, 150, 50]
+STANDARDISED = pytest.approx(-0.095, abs=0.02)
+
+
+def cases(counts):
+    rows = pd.DataFrame(itertools.product(["no", "yes"], repeat=3), columns=list("STY"))
+    return rows.loc[rows.index.repeat(counts)]
+
+
+def run(counts=WARD, **lines):
+    # `bic` gives no weak parents to a variable that can have no child.
+    spec = {"bnspec": 1, "variables": VARIABLES, "structure": TIERS, "pipeline": [{"learn": {"score": "bic"}}]}
+    return bnspec.run(spec | lines, data=cases(counts))
+
+
+def test_an_effect_is_estimated_with_its_link_in():
+    network = run().network
+    assert ("T", "Y") not in network.edges
+    assert network.evaluate(EFFECT) == STANDARDISED
+    treated, untreated = (network.query("Y", do={"T": state})["yes"] for state in ("yes", "no"))
+    assert treated - untreated == STANDARDISED
+    assert network.evaluate("P(Y=yes | do(T=yes), S=yes)") == pytest.approx(50 / 200, abs=0.01)
+    assert network.evaluate("P(S=yes | do(T=yes)) - P(S=yes | do(T=no))") == 0
+
+
+def test_a_dropped_confounder_comes_back_with_the_link():
+    """Standardised, the effect is -0.1, and the crude difference is +0.06."""
+    network = run([63, 27, 8, 2, 5, 5, 54, 36]).network
+    assert network.edges == [("S", "T")]
+    assert -0.1 <= network.evaluate(EFFECT) < -0.01
+
+
+def test_every_variable_at_once(tmp_path):
+    cases(WARD).to_csv(tmp_path / "ward.csv", index=False)
+    spec = {"bnspec": 1, "data": "ward.csv", "variables": VARIABLES, "structure": TIERS}
+    (tmp_path / "ward.yaml").write_text(yaml.safe_dump(spec))
+    asked = ["query", str(tmp_path / "ward.yaml"), "--all", "--given", "do(T=yes)", "--json"]
+    rows = yaml.safe_load(CliRunner().invoke(main, asked).stdout)["distribution"]
+    assert rows[-1]["probability"] == pytest.approx((3 / 50 + 50 / 200) / 2, abs=0.01)
+
+
+def test_a_check_of_no_effect_can_fail_and_leaves_the_model_alone():
+    result = run(checks=[f"abs({EFFECT}) <= 0.01", "no path T -> Y"])
+    assert [check.status for check in result.checks] == ["failed", "passed"]
+    assert ("T", "Y") not in result.network.edges
+
+
+def test_an_output_keeps_its_link_in_the_stored_model_which_is_no_finding(tmp_path):
+    result = run(outputs=[EFFECT], checks=["no path T -> Y"])
+    result.save(tmp_path)
+    assert result.ok
+    assert result.record["outputs"][0]["estimate"]["value"] == STANDARDISED
+    assert bnspec.read(tmp_path / "model.json").evaluate(EFFECT) == STANDARDISED
+
+
+def test_a_decision_keeps_its_link_to_the_utility():
+    variables = VARIABLES | {"T": {"states": ["no", "yes"], "decision": True}}
+    utilities = {"Life": {"given": {"Y=no": 100, "Y=yes": 0}}, "Cost": {"given": {"T=yes": -1, "T=no": 0}}}
+    network = run(variables=variables, edges=["S -> T"], utilities=utilities).network
+    assert network.evaluate("E(Life | do(T=yes)) - E(Life | do(T=no))") == pytest.approx(9.5, abs=2)
+    assert network.evaluate("P(T=yes)") == pytest.approx(1)
+
+
+def test_a_stored_model_without_the_link_gives_no_number(tmp_path):
+    run().save(tmp_path)
+    with pytest.raises(BnspecError, match="left out `T -> Y`"):
+        bnspec.read(tmp_path / "model.json").evaluate(EFFECT)
+
+
+@pytest.mark.parametrize("structure", [{"required": ["S -> T"]}, TIERS | {"max_parents": 1}], ids=str)
+def test_a_link_with_no_stated_direction_or_no_room_is_asked_for(structure):
+    with pytest.raises(BnspecError, match="left out `T -> Y`"):
+        run(structure=structure).network.evaluate(EFFECT)
+    with pytest.raises(BnspecError, match="left out `T -> Y`"):
+        run(structure=structure, outputs=[EFFECT])
+
+
+@pytest.mark.parametrize("lines", [{"structure": TIERS | {"forbidden": ["T -> Y"]}}, {"edges": ["no edge T -> Y"]}])
+def test_an_effect_that_the_spec_denies_is_zero(lines):
+    assert run(**lines).network.evaluate(EFFECT) == pytest.approx(0, abs=1e-12)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        {"facts": ["P(Y=yes | T=yes) = 0.9"]},
+        {"facts": ["P(Y=yes | T=yes, S=yes) = 0.9"]},
+        {"facts": ["P(Y=yes | do(T=yes)) = 0.9"], "structure": TIERS},
+    ],
+    ids=str,
+)
+def test_a_fact_brings_its_link_and_leaves_the_other_row_to_the_cases(lines):
+    network = run([100, 100, 1, 1] * 2, **{"structure": {}} | lines).network
+    assert network.evaluate(lines["facts"][0].removesuffix(" = 0.9")) == pytest.approx(0.9)
+    assert network.evaluate("P(Y=yes | T=no)") == pytest.approx(0.5, abs=0.03)
+    assert bool(network.open_edges) == ("structure" not in lines)
+
+
+def test_a_fact_whose_link_is_forbidden_is_an_error():
+    with pytest.raises(BnspecError, match="`T` has no bearing on `Y`"):
+        run([25] * 8, facts=["P(Y=yes | T=yes) = 0.9"], structure={"forbidden": ["T -> Y", "Y -> T"]})
+
+
+@pytest.mark.parametrize("key", ["constraints", "facts"])
+def test_what_the_data_reject_reaches_every_interface(tmp_path, key):
+    cases([10, 40, 40, 10] * 2).to_csv(tmp_path / "cases.csv", index=False)
+    line = "T increases Y" if key == "constraints" else "P(Y=yes) = 0.9"
+    spec = {"bnspec": 1, "data": "cases.csv", "variables": VARIABLES, "edges": ["T -> Y"], key: [line]}
+    (path := tmp_path / "spec.yaml").write_text(yaml.safe_dump(spec))
+    for warnings in bnspec.run(path).warnings, bnspec.read(path).warnings:
+        assert [(each.code, line in each.spans[0].text) for each in warnings] == [("rejected", True)]
+    for command in ["query", str(path), "P(Y=yes)"], ["check", str(path)]:
+        assert "warning[rejected]" in CliRunner().invoke(main, command).output
