@@ -7,12 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from bnspec.core.arrays import Bools
-from bnspec.core.diagnostics import Diagnostic, Span, error
+from bnspec.core.diagnostics import Diagnostic, Span, error, listing, warning
 from bnspec.core.diagram import Utility
 from bnspec.core.variable import MAX_STATES, Variable, fold, number, tidy
 from bnspec.formats.blank_rows import BlankRows, refuse_reachable
 from bnspec.formats.blocks import C_COMMENTS, STRING, blank, parse, syntax
 from bnspec.formats.builder import Builder, TableHead, not_discrete
+from bnspec.formats.dne_strings import quoted, unquoted
 from bnspec.formats.fields import WORD, Fields
 from bnspec.formats.levels import bounds_of, interval_names, with_intervals, with_values
 from bnspec.formats.network_file import NetworkFile
@@ -29,7 +30,6 @@ from bnspec.formats.writing import (
     nested_worth,
     parents_first,
     places,
-    quoted,
 )
 
 _STRUCTURE = rf'\{{(?:{STRING}|[^"{{}}]++)*+\}}'
@@ -67,7 +67,7 @@ DIALECT = Dialect("DNE", NUMBERED | {"experience"}, name=_NAME, state=_NAME, lon
 def read(source: FileText) -> NetworkFile:
     defined: dict[str, Fields] = {}
     builder, nodes = Builder(source), []
-    blocks = [Fields(block) for block in parse(source, blank(source.text, C_COMMENTS), _SYNTAX, "DNE")]
+    blocks = [Fields(block, unquoted) for block in parse(source, blank(source.text, C_COMMENTS), _SYNTAX, "DNE")]
     nets = list(_objects(builder, blocks, defined))
     if len(nets) != 1 or nets[0].head[0] != "bnet":
         builder.stop_if_refused()
@@ -99,7 +99,18 @@ def read(source: FileText) -> NetworkFile:
     network = builder.network(net.text("title") or "".join(net.head[1:]), net.text("comment"))
     if found := [rows for rows in blanks if rows]:
         refuse_reachable(builder, network, found)
-    return network
+    return _with_inputs(network)
+
+
+def _with_inputs(network: NetworkFile) -> NetworkFile:
+    """A finished model often has no table for a root that is always given, and Netica takes that as uniform."""
+    lacking = [v for v, table in enumerate(network.tables) if table is None]
+    if not lacking or any(network.graph[v] for v in lacking) or not any(network.graph):
+        return network
+    names = listing(network.variables[v].name for v in lacking)
+    message = f"there is no table for {names}, so all states are taken as equally likely"
+    note = warning("missing-table", message, network.spans[lacking[0]])
+    return replace(network, inputs=frozenset(lacking), warnings=(*network.warnings, note))
 
 
 def _worth(builder: Builder, family: TableHead, block: Fields) -> BlankRows | None:
@@ -264,9 +275,12 @@ def _function(builder: Builder, family: TableHead, block: Fields) -> Bools:
 
 
 def write(network: NetworkFile, notes: list[Diagnostic]) -> str:
+    titles = list(map(_titles, network.variables))
+    network = replace(network, variables=tuple(map(_without_spellings, network.variables, titles)))
     network = with_implied_edges(fitted(network, DIALECT, notes), notes)
     variables, centres = network.variables, places(network)
-    lines = ["// ~->[DNET-1]->~", "", "bnet Network {", *_texts(title=network.name, comment=network.description)]
+    name, title = (network.name, "") if _NAME(network.name) else ("Network", network.name)
+    lines = ["// ~->[DNET-1]->~", "", f"bnet {name} {{", *_texts(title=title, comment=network.description)]
     lines += ["\tvisual V1 {", "\t\tdefdispform = BELIEFBARS;", "\t\tnodelabeling = TITLE;", "\t\t};"]
     for v in parents_first(network):
         variable, parents, table = variables[v], [variables[p] for p in network.graph[v]], network.tables[v]
@@ -275,7 +289,7 @@ def write(network: NetworkFile, notes: list[Diagnostic]) -> str:
             "",
             f"node {variable.name} {{",
             f"\tkind = {'DECISION' if variable.decision else 'NATURE'};",
-            *_states(variable),
+            *_states(variable, titles[v]),
         ]
         lines.append(f"\tparents = ({', '.join(p.name for p in parents)});")
         if table is not None and not variable.decision:
@@ -297,10 +311,24 @@ def _ending(node: Variable | Utility, v: int, centre: tuple[int, int]) -> list[s
     return [*_texts(title=node.label, comment=node.description), *visual, "\t};"]
 
 
-def _states(variable: Variable) -> list[str]:
+def _titles(variable: Variable) -> tuple[str, ...]:
+    """What Netica shows for each state: a name that it does not allow, or else the state's one spelling in words."""
+    names, titles = DIALECT.states(variable), []
+    for state, name, own in zip(variable.states, names, variable.spellings or [()] * variable.size, strict=True):
+        in_words = len(own) == 1 and number(own[0].removeprefix("#")) is None
+        titles.append(own[0] if in_words and state == name else state)
+    return () if _unnamed(variable) or tuple(titles) == names else tuple(titles)
+
+
+def _without_spellings(variable: Variable, titles: Sequence[str]) -> Variable:
+    kept = set(titles)
+    return replace(variable, spellings=tuple(tuple(s for s in own if s not in kept) for own in variable.spellings))
+
+
+def _states(variable: Variable, titles: Sequence[str]) -> list[str]:
     named = not _unnamed(variable)
     levels = bounds_of(variable, "INFINITY") or (list(map(shortest, variable.values)) if named else variable.states)
-    lists = {"states": variable.states if named else (), "levels": levels}
+    lists = {"states": variable.states if named else (), "statetitles": [*map(quoted, titles)], "levels": levels}
     lines = [f"\tdiscrete = {'FALSE' if variable.cuts else 'TRUE'};", *["\tchance = CHANCE;"] * (not variable.decision)]
     return lines + [f"\t{key} = ({', '.join(items)});" for key, items in lists.items() if items]
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from bnspec.core.diagnostics import error
 from bnspec.formats.blocks import STRING, Block, unquoted
@@ -17,8 +17,9 @@ _SLOT = re.compile(rf'[(,]\s*+({STRING}|[^\s(),"]*+)')
 class Fields:
     """A block whose statements each have a `key` and a `value`."""
 
-    def __init__(self, block: Block) -> None:
+    def __init__(self, block: Block, unquote: Callable[[str], str] = unquoted) -> None:
         self.block, self.span, self.head = block, block.span, block.head.split()
+        self._unquote = unquote
         self._found: dict[str, re.Match[str]] = {}
         for match in block.statements:
             if self._found.setdefault(match["key"], match) is not match:
@@ -28,14 +29,14 @@ class Fields:
         return key in self._found
 
     def inner(self) -> list[Fields]:
-        return [Fields(block) for block in self.block.inner]
+        return [Fields(block, self._unquote) for block in self.block.inner]
 
     def items(self, key: str) -> list[str]:
-        return [unquoted(item) for item in _ITEM.findall(self._found[key]["value"])] if key in self._found else []
+        return [*map(self._unquote, _ITEM.findall(self._found[key]["value"]))] if key in self._found else []
 
     def slots(self, key: str) -> list[str]:
         """As `items`, but an entry left empty between commas keeps its place."""
-        slots = [unquoted(slot) for slot in _SLOT.findall(self._found[key]["value"])] if key in self._found else []
+        slots = [*map(self._unquote, _SLOT.findall(self._found[key]["value"]))] if key in self._found else []
         items = self.items(key)
         return slots if any(slots) and list(filter(None, slots)) == list(filter(None, items)) else items
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from bnspec.core.arrays import Floats
 from bnspec.core.diagnostics import Diagnostic, Span, error, listing
-from bnspec.core.diagram import OutputValue, Utility
+from bnspec.core.diagram import OutputValue, Utility, placeholder
 from bnspec.core.graph import Edge, Graph, find_cycle
 from bnspec.core.model import Model
 from bnspec.core.variable import Variable
@@ -56,6 +56,8 @@ class NetworkFile:
     """How sure the model is. Only bnspec's own format holds it."""
     baseline: Baseline | None = None
     """Of a lock file."""
+    inputs: frozenset[int] = frozenset()
+    """Roots with no table, which the file's program takes as uniform. A spec leaves them to be learned."""
 
     @staticmethod
     def of(model: Model, utilities: Sequence[Utility] = ()) -> NetworkFile:
@@ -73,14 +75,14 @@ class NetworkFile:
 
     def model(self) -> Model:
         """Refuses a file that lacks a table."""
-        if lacking := [v for v, table in enumerate(self.tables) if table is None]:
+        if lacking := [v for v, table in enumerate(self.tables) if table is None and v not in self.inputs]:
             raise error(
                 "no-tables",
                 f"the network has no table for {listing(self.variables[v].name for v in lacking)}",
                 *self.spans[lacking[0] : lacking[0] + 1],
                 hint="convert it to a spec (`.yaml`), then add data or tables",
             )
-        tables = tuple(table for table in self.tables if table is not None)
+        tables = tuple(placeholder(self.variables, v, ()) if own is None else own for v, own in enumerate(self.tables))
         return Model(
             self.name,
             self.variables,

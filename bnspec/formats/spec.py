@@ -86,6 +86,9 @@ def _prose(key: str, text: str, indent: str) -> list[str]:
             wrapped = textwrap.wrap(paragraph, 100, break_long_words=False, break_on_hyphens=False)
             lines += [*(f"{indent}  {line}" for line in wrapped), ""]
         return lines[:-1]
+    if len(paragraphs) > 1 and all(map(str.isprintable, paragraphs)) and text[0].strip() and paragraphs[-1].strip():
+        # Folding would lose its stray spaces, so it keeps its own lines.
+        return [f"{indent}{key}: |-", *(p and f"{indent}  {p}" for p in paragraphs)]
     return [f"{indent}{key}: {scalar(text, flow=False)}"] if text else []
 
 

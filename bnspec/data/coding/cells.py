@@ -180,12 +180,17 @@ def codes(cells: Cells, variable: Variable) -> Codes:
         if variable.cuts:
             return _no_bin(cells, variable, text, span)
         known = [*variable.states, *(spelling for spellings in variable.spellings for spelling in spellings)]
+        advice = (
+            f'Netica numbers them from `#0` in its own order, so spell each, as in `states: {{STATE: ["{text}"], ...}}`'
+            if text[:1] == "#" and text[1:].isdecimal()
+            else "list a marker of unknown values under `missing`, "
+            "or set `unknown` to `missing` to read every such value as a gap"
+        )
         return error(
             "unknown-value",
             f"{shown(text)} in column `{cells.name}` is not a state of `{variable.name}`",
             span.saying(did_you_mean(text.strip(), known)),
-            hint=f"its states are {listing(variable.states)}; list a marker of unknown values under `missing`, "
-            "or set `unknown` to `missing` to read every such value as a gap",
+            hint=f"its states are {listing(variable.states)}; {advice}",
         )
 
     cells.refuse_unknown(table < 0, complain)

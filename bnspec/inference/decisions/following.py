@@ -38,7 +38,12 @@ def answering(
 
     With `whole`, the answers involve every variable.
     """
-    if diagram.decisions and any(_needs_policy(diagram, term, whole) for term in terms):
+    if diagram.decisions and (unset := {d for term in terms for d in _unset(diagram, term, whole)}):
+        if not diagram.utilities:
+            names = listing(diagram.model.variables[d].name for d in sorted(unset))
+            message = f"this does not set {names}, and with no utilities there is no best policy to follow"
+            hint = "set each among the conditions (after `when` in an influence), or add `utilities` to the spec"
+            raise error("no-utility", message, hint=hint)
         solution = solved(diagram)
         return solution.model, unsure and Following(unsure, solution)
     return diagram.model, unsure
@@ -49,11 +54,12 @@ def predicting(diagram: Diagram, unsure: Posterior | None) -> tuple[Model, Poste
     return answering(diagram, unsure, [NO_EVIDENCE] if diagram.utilities else [], whole=True)
 
 
-def _needs_policy(diagram: Diagram, term: Query, whole: bool) -> bool:
+def _unset(diagram: Diagram, term: Query, whole: bool) -> set[int]:
+    """The decisions above the term that it does not set."""
     do = dict(term.do)
     graph = tuple(() if v in do else parents for v, parents in enumerate(diagram.model.graph))
     asked = range(len(graph)) if whole else [v for v, _ in term.events]
-    return not (ancestors(graph, [*asked, *dict(term.given)]) - do.keys()).isdisjoint(diagram.decisions)
+    return (ancestors(graph, [*asked, *dict(term.given)]) - do.keys()).intersection(diagram.decisions)
 
 
 @dataclass(frozen=True)
