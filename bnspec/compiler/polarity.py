@@ -7,22 +7,9 @@ from bnspec.compiler.context import Context
 from bnspec.core.arrays import Floats
 from bnspec.core.diagnostics import error
 from bnspec.core.quoting import quote, scalar
-from bnspec.core.scales import affirmative, plain_order
+from bnspec.core.scales import affirmative, is_absent, is_normal, plain_order
 from bnspec.core.variable import Variable, fold
 from bnspec.spec.text import Text
-
-_ABSENT = {"no", "none", "absent"}
-_NORMAL = {"normal", "ok", "good", "very good", "excellent", "healthy", "intact", "safe", "work", "works", "working"}
-
-
-def _is_absent(state: str) -> bool:
-    """As `none` and `no injury` are."""
-    return fold(state.replace("_", " ")).partition(" ")[0] in _ABSENT
-
-
-def _is_normal(state: str) -> bool:
-    """Whether it names what is the case when nothing has happened."""
-    return _is_absent(state) or fold(state.replace("_", " ")) in _NORMAL
 
 
 def _is_declared_ordered(context: Context, variable: Variable) -> bool:
@@ -37,7 +24,7 @@ def _plainly_true(context: Context, variable: Variable) -> int | None:
         return yes
     first, second = variable.states
     higher = variable.ordered and (_is_declared_ordered(context, variable) or plain_order(variable.states))
-    return 1 if (higher or _is_absent(first)) and not _is_normal(second) else None
+    return 1 if (higher or is_absent(first)) and not is_normal(second) else None
 
 
 def _need_two(variable: Variable, where: Text) -> None:
@@ -68,8 +55,8 @@ def effect_state(
     # Gates say when a system works as often as when it fails, so only inputs of the same name settle which.
     first, second = variable.states
     inputs = [context.variables[v].states[k] for v, k in causes]
-    agree = not any(map(_is_normal, inputs)) if kind == "noisy_or" else set(map(fold, inputs)) == {fold(second)}
-    if agree and kind != "logistic" and _is_normal(first) and not _is_normal(second):
+    agree = not any(map(is_normal, inputs)) if kind == "noisy_or" else set(map(fold, inputs)) == {fold(second)}
+    if agree and kind != "logistic" and is_normal(first) and not is_normal(second):
         return 1
     one, other = (f"state: {scalar(state)}" for state in variable.states)
     beside = {"noisy_or": "causes", "logistic": "odds_ratios", "at_least": "of"}.get(kind)
@@ -87,7 +74,7 @@ def check_lowest(context: Context, child: int, name: Text, leak: Floats | None) 
     states = variable.states
     if variable.size < 2 or _is_declared_ordered(context, variable):
         return
-    by_name = (_is_normal(states[0]) or plain_order(states)) and not _is_normal(states[-1])
+    by_name = (is_normal(states[0]) or plain_order(states)) and not is_normal(states[-1])
     if not by_name and (leak is None or leak[-1] > leak[0]):
         message = f"`noisy_max` has the causes move `{variable.name}` from `{states[0]}` towards `{states[-1]}`"
         key, listed = scalar(variable.name), [scalar(state) for state in states]

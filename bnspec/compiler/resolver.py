@@ -8,7 +8,7 @@ from bnspec.core.diagram import Utility
 from bnspec.core.knowledge import Influence
 from bnspec.core.names import Names
 from bnspec.core.quoting import scalar
-from bnspec.core.scales import runs_downwards
+from bnspec.core.scales import ends_in_normal, runs_downwards
 from bnspec.core.tables import Assignment
 from bnspec.core.variable import Variable, number
 from bnspec.inference.query import Likelihood, likelihood
@@ -21,7 +21,7 @@ def need_order(variable: Variable, span: Span) -> None:
     if not variable.ordered:
         message = f"this relies on the order of the states of `{variable.name}`, which is not known"
         hint = "declare its states lowest first and without `ordered: false`; if they already are, add `ordered: true`"
-        if runs_downwards(variable.states):
+        if runs_downwards(variable.states) or (variable.states and ends_in_normal(variable.states)):
             line = f"{scalar(variable.name)}: {{states: [{', '.join(map(scalar, variable.states))}], ordered: "
             hint = f"if they run from highest to lowest, declare `{line}descending}}`; if they rise, `ordered: true`"
         raise error("unordered-states", message, span.saying(", ".join(variable.states[:8])), hint=hint)

@@ -7,7 +7,7 @@ from bisect import bisect_right
 from bnspec.compiler.context import Context
 from bnspec.core.diagnostics import error, listing
 from bnspec.core.names import unknown_name
-from bnspec.core.scales import runs_downwards
+from bnspec.core.scales import ends_in_normal, runs_downwards
 from bnspec.core.variable import DEFAULT_MISSING, MAX_STATES, Variable, fold, number
 from bnspec.spec.text import Text
 from bnspec.spec.variables import VariableSpec
@@ -96,7 +96,10 @@ def _variable(name: Text, spec: VariableSpec, markers: tuple[str, ...]) -> Varia
     states = tuple(map(str, spec.states or (f"bin{k + 1}" for k in range(parts))))
     values = _values(name, spec, states)
     plainly_ordered = bool(parts or spec.bins) or (
-        bool(states) and not runs_downwards(states) and list(values) == sorted(values)
+        bool(states)
+        and not runs_downwards(states)
+        and list(values) == sorted(values)
+        and (bool(values) or not ends_in_normal(states))
     )
     return Variable(
         name=str(name),

@@ -31,6 +31,10 @@ _SCALES = [
         "strongly disagree/disagree/neutral/agree/strongly agree",
     )
 ]
+_ABSENT = {"no", "none", "absent"}
+_GOOD = {"good", "very good", "excellent"}
+_NORMAL = {"normal", "ok", "healthy", "intact", "safe", "work", "works", "working", *_GOOD}
+_LITTLE = {"low", "reduced", "decreased", "poor", "bad", "weak", "small", "short", "slow", "deficient", "lost"}
 _ORDINAL = re.compile(r"(\d+)(?:st|nd|rd|th)\b(.*)")
 _SIDES = {
     **dict.fromkeys(("<", "under", "below", "less than", "fewer than"), -2),
@@ -104,6 +108,23 @@ def runs_downwards(states: Sequence[str]) -> bool:
     words = list(map(_word, states))
     places = ([scale.index(word) for word in words if word in scale] for scale in _SCALES)
     return any(a > b for known in places for a, b in itertools.pairwise(known))
+
+
+def is_absent(state: str) -> bool:
+    """As `none` and `no injury` are."""
+    return _word(state).partition(" ")[0] in _ABSENT
+
+
+def is_normal(state: str) -> bool:
+    """Whether it names what is the case when nothing has happened."""
+    return is_absent(state) or _word(state) in _NORMAL
+
+
+def ends_in_normal(states: Sequence[str]) -> bool:
+    """As `[failed, worn, ok]` does, where more may mean more damage. `[poor, good]` and `[reduced, normal]` rise."""
+    first, last = states[0], states[-1]
+    rises = _word(last) in _GOOD or not _LITTLE.isdisjoint(_word(first).split()) or _word(first).startswith("under")
+    return is_normal(last) and not (rises or is_normal(first) or plain_order(states))
 
 
 def affirmative(states: Sequence[str]) -> int | None:

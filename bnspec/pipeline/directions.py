@@ -18,10 +18,13 @@ def unstated_edges(plan: Plan, graph: Graph) -> frozenset[Edge]:
         else:
             denied.add(belief.edge)
     influences = {(constraint.if_linked, constraint.child) for constraint in plan.knowledge.constraints}
+    # An estimate needs its edges, but whoever gives a number has not said what causes what.
+    estimates = {estimate.origin for estimate in plan.knowledge.estimates}
+    required = {edge for edge, origin in plan.required.items() if origin not in estimates}
 
     def stated(edge: Edge) -> bool:
         reverse = edge[1], edge[0]
-        if edge in plan.required or any(s.rules.allowed[edge] and not s.rules.allowed[reverse] for s in plan.steps):
+        if edge in required or any(s.rules.allowed[edge] and not s.rules.allowed[reverse] for s in plan.steps):
             return True
         # Where lines disagree, only the more confident states anything.
         if believed[edge] or believed[reverse]:

@@ -42,7 +42,7 @@ def test_a_gate_may_say_when_a_system_fails_or_when_it_works(compiled, errors):
 def test_noisy_max_on_a_list_that_starts_with_the_failure(compiled, errors, leak):
     table = f"\ntables: {{D: {{noisy_max: {{{leak}causes: {{A: {{failed: 0.5, worn: 0.5, ok: 0}}}}}}}}}}"
     [found] = errors("  D: [failed, worn, ok]" + table)
-    for declared in (quoted(found)[1], "D: [ok, worn, failed]"):
+    for declared in (quoted(found)[0], "D: [ok, worn, failed]"):
         rows = compiled(f"  {declared}{table}").knowledge.tables[3].rows
         np.testing.assert_allclose(rows[:, 0], [0.99 if leak else 1, 0])
 

@@ -96,3 +96,11 @@ def test_survival_is_not_taken_for_a_cause_of_sex():
     rates = (cases.survived == "survived").groupby(cases.sex).mean()
     found = bnspec.run({"bnspec": 1} | no_cause, data=cases).network.evaluate(text)
     assert found == pytest.approx(rates.female - rates.male, abs=0.02)
+
+
+def test_an_estimate_keeps_its_edge_and_states_no_direction(cases):
+    spec = SPEC | {"experts": {"Ann": {"estimates": ["0.5 <= P(C=1 | A=1, ...) <= 0.9"]}}}
+    with pytest.raises(BnspecError, match="does not state that of `A -> C`"):
+        bnspec.run(spec, data=cases).network.evaluate(EFFECT)
+    network = bnspec.run(spec | {"structure": {"required": ["A -> C"]}}, data=cases).network
+    assert network.evaluate(EFFECT) == pytest.approx(0.7, abs=0.04)
