@@ -29,6 +29,9 @@ class Names:
             low, high = variable.limits
             message = f"`{text}` is outside the range of `{variable.name}`, {low:.12g} to {high:.12g}"
             raise error("out-of-range", message, *spans, hint="correct it, or widen `range`")
+        if code is None and variable.states[:1] == ("bin1",) and number(text) is not None:
+            message = f"`{variable.name}` has no fixed cuts, so a number names none of its bins"
+            raise error("unknown-state", message, *spans, hint=f"give it `cuts`, with {text} among them, and no `bins`")
         if code is None:
             raise unknown_name("unknown-state", f"`{variable.name}` has no state `{text}`", text, variable.states, span)
         return code

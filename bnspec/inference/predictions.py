@@ -14,6 +14,7 @@ import pyarrow as pa
 from bnspec.core.arrays import Codes, Floats
 from bnspec.core.diagnostics import BnspecError, Diagnostic, error, listing, nearest, warning
 from bnspec.core.model import Model
+from bnspec.core.scales import states_of_interest
 from bnspec.core.variable import Variable
 from bnspec.data.coded import code_type
 from bnspec.data.coding.cells import MOST_FAULTS, Unknowns
@@ -133,8 +134,12 @@ class Predictor:
         yield f"{target.name}_predicted", labelled([target], np.where(impossible, target.size, best)[None]).column(0)
         yield f"{target.name}_impossible", from_numpy(np.array(impossible, np.int32)).cast(pa.bool_())
         if explain:
-            weights = weights_of_evidence(self.model, v, codes, posteriors, best)
-            yield f"{target.name}_explained", strings(_weightiest(self.model.variables, codes, weights))
+            # Of two states it is always the same one, so that a sign means the same in every row.
+            states = np.full_like(best, states_of_interest(target)[0]) if target.size == 2 else best
+            weights = weights_of_evidence(self.model, v, codes, posteriors, states)
+            texts = zip(states.tolist(), _weightiest(self.model.variables, codes, weights), strict=True)
+            heads = [f"for {target.name}={caption}: " for caption in target.captions]
+            yield f"{target.name}_explained", strings([text and heads[k] + text for k, text in texts])
 
     @property
     def warnings(self) -> list[Diagnostic]:

@@ -36,9 +36,7 @@ class Dataset:
     @property
     def columns(self) -> ColumnSummary:
         cases = self.cases
-        empty = (
-            x.name for v, x in enumerate(cases.variables) if cases.missing(v) == cases.count and v not in self.absent
-        )
+        empty = (x.name for v, x in enumerate(cases.variables) if cases.missing(v) == cases.count)
         return ColumnSummary(cases.variables, frozenset(empty))
 
     def split(self, seed: int) -> tuple[Cases, Cases | None]:
@@ -112,9 +110,10 @@ def _checked_plan(
     constraints: Sequence[ConstraintItem] = (),
 ) -> tuple[Plan, tuple[Diagnostic, ...]]:
     """The plan and its warnings. Conflicts are sought even beside other errors, so that one run reports them all."""
-    compiled = compile_spec(
-        document, dataset.columns if dataset else None, data_given=data_given, constraints=constraints
-    )
+    columns = dataset.columns if dataset else None
+    if columns and document.locked:  # Nothing is learned from a batch, so an empty column is no fault of the spec.
+        columns = replace(columns, empty=frozenset())
+    compiled = compile_spec(document, columns, data_given=data_given, constraints=constraints)
     plan, found = compiled.plan, [*found, *compiled.diagnostics]
     if plan and plan.knowledge.constraints:
         from bnspec.parameters.constraints.conflicts import find_conflicts

@@ -38,6 +38,8 @@ class Opened:
     """The model with what else a network file can hold."""
     unknown: Literal["error", "missing"] = "error"
     """What a spec's `data` make of a value that is no state."""
+    target: int | None = None
+    """A spec's `target`."""
 
     @property
     def warnings(self) -> tuple[Diagnostic, ...]:
@@ -103,7 +105,7 @@ def opened_spec(loaded: LoadedSpec, built: Build) -> Opened:
     )
     unknown = loaded.dataset.source.unknown if loaded.dataset else "error"
     posterior, warn = ModelPosterior(loaded.plan, built), partial(_warnings, loaded.warnings, built)
-    return Opened(built.diagram.model, posterior, warn, loaded.inputs, network, unknown)
+    return Opened(built.diagram.model, posterior, warn, loaded.inputs, network, unknown, loaded.plan.target)
 
 
 def _warnings(earlier: tuple[Diagnostic, ...], built: Build) -> tuple[Diagnostic, ...]:

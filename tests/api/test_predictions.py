@@ -88,8 +88,38 @@ def test_the_command_predicts_every_target_and_explains(spec):
     found = pd.read_csv(io.StringIO(done.stdout), keep_default_na=False)
     assert found["P(Hat=yes)"].tolist() == [0.5] * 3
     assert (found["P(Ill=yes)_lower"] < found["P(Ill=yes)"]).all()
-    assert found["Ill_explained"][0] == "Test=positive: -2.08; Fever=bin1 (below 37.5): +1.39"
+    assert found["Ill_explained"][0] == "for Ill=yes: Test=positive: +2.08; Fever=bin1 (below 37.5): -1.39"
     assert found["Ill_explained"][2] == ""
+
+
+def predicted(spec, rows, *options):
+    rows.to_csv(data := spec.with_name("new.csv"), index=False)
+    done = CliRunner().invoke(cli, ["predict", str(spec), str(data), *options])
+    assert done.exit_code == 0, done.output
+    return pd.read_csv(io.StringIO(done.stdout))
+
+
+@pytest.mark.parametrize("states", ["[no, yes]", "[yes, no]"])
+def test_a_finding_keeps_its_sign_whichever_of_two_states_is_predicted(spec, states):
+    spec.write_text(SPEC.replace("Ill: [no, yes]", f"Ill: {states}"))
+    found = predicted(spec, pd.DataFrame({"Test": "positive", "Fever": [36, 40]}), "--target", "Ill", "--explain")
+    assert found["Ill_predicted"].tolist() == ["no", "yes"]
+    for text in found["Ill_explained"]:
+        assert text.startswith("for Ill=yes: ")
+        assert f"Test=positive: {math.log(0.8 / 0.1):+.2f}" in text
+
+
+def test_of_more_states_the_predicted_one_is_explained_by_name(spec):
+    found = predicted(spec, pd.DataFrame({"Ill": ["yes"]}), "--target", "Fever", "--explain")
+    assert found["Fever_explained"][0] == f"for Fever=bin3 (39 or more): Ill=yes: {math.log(0.905 / 0.095):+.2f}"
+
+
+def test_a_specs_target_is_what_is_predicted_by_default(spec):
+    ROWS.to_csv(data := spec.with_name("rows.csv"), index=False)
+    assert "with --target" in CliRunner().invoke(cli, ["predict", str(spec), str(data)]).stderr
+    data.write_text("Ill,Test\n" + "no,negative\nyes,positive\n" * 10)
+    spec.write_text("bnspec: 1\ndata: rows.csv\ntarget: Ill\n")
+    assert predicted(spec, ROWS[:2])["Ill_predicted"].tolist() == ["yes", "no"]
 
 
 @pytest.mark.parametrize(

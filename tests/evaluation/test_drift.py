@@ -208,6 +208,18 @@ def test_a_batch_without_the_outcome_is_tested_on_the_rest():
     assert "there is no column" in check("--locked", data=pd.DataFrame({"Other": [1, 2]}), status=2)
 
 
+@pytest.mark.parametrize(("column", "more"), [("Ill", "target: Ill\n"), ("Ill", ""), ("Age", "")])
+def test_a_batch_with_an_empty_column_is_drift_and_no_fault_of_the_spec(column, more):
+    check("--update", spec=SPEC + more + "checks: ['auc(Ill) > 0.6']\n")
+    output = check("--locked", "--json", data=rows(500, 3).assign(**{column: None}), status=1)
+    assert [shift["variable"] for shift in json.loads(output)["specs"][0]["drift"]["shifts"]] == [column]
+
+
+def test_a_subgroup_by_number_asks_for_cuts():
+    spec = SPEC.replace("bins: 3, states: [young, middle, old]", "bins: auto")
+    assert "`cuts`, with 70" in check(spec=spec + "checks: [auc(Ill) > 0.6 when Age>=70]\n", status=2)
+
+
 def test_a_shuffled_column_is_caught_though_it_has_no_edge():
     check("--update", spec=SPEC.replace("structure: {required: [Age -> Ill, Ill -> Test]}", "edges: [Age -> Ill]"))
     check(data=rows(1000, 1))

@@ -74,6 +74,7 @@ def _text(found: FileProfile, what: str, reading: list[str], target: str | None)
         lines[-1] = "data: {}"
     if outcome:
         lines += ["", _noted(f"target: {scalar(_name(outcome))}", "bins, graph and tables are chosen to predict it")]
+        lines.append("# Remove each variable that is not known when you predict, or the model looks better than it is.")
     lines += ["", _noted("variables:", "states run from lowest to highest, unless `ordered: false`")]
     for proposal in variables:
         lines += _declaration(proposal, shared)
