@@ -23,6 +23,8 @@ from bnspec.inference.query import Query, utility_query
 _MOST_CELLS, _MOST_SITUATIONS = 100_000, 50
 # Of each table, in all the draws together.
 _MOST_KEPT_CELLS = 10_000_000
+# The other rows are noise in a row's regression, so it gets up to ten times a query's draws, within this many cells.
+_DRAWN_CELLS = 2_000_000
 # Standard deviations by which a row must explain more than a row of noise would. Thousands of rows may be tried.
 _SIGNIFICANT = 10
 
@@ -52,10 +54,12 @@ def row_values(solution: Solution, unsure: Posterior, seed: int) -> dict[tuple[i
     above = ancestors(model.graph, [*counted, *dict(solution.given.given)])
     tables = [v for v in sorted(above) if not model.variables[v].decision and model.variables[v].size > 1]
     tables = [v for v in tables if model.tables[v].size * DRAWS <= _MOST_KEPT_CELLS]
+    cells = sum(table.size for table in model.tables)
+    count = int(np.clip(_DRAWN_CELLS // cells, DRAWS, 10 * DRAWS))
     likeliest: dict[int, list[int]] = {}
     stakes = {d: list[Floats]() for d in solution.rules}
     drawn = {v: list[tuple[int, Floats]]() for v in tables}
-    for group, draws in enumerate(Following(unsure, solution).draws([], DRAWS, seed)):
+    for group, draws in enumerate(Following(unsure, solution).draws([], count, seed)):
         for d in list(stakes):
             if (found := _stakes(solution, d, draws)) is None:
                 del stakes[d]
