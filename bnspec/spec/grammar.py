@@ -25,6 +25,13 @@ Start = Literal["edges", "statement", "expression", "conditions"]
 _SYMBOLS = {"≤": "<=", "≥": ">=", "≠": "!=", "==": "="}
 _SETTING = re.compile(r"(?:P\(|[|,] )([^=]+)=([^|,)]*[^|,) ])")
 _QUOTED = re.compile(r"`[^`]*`")
+_NUMBER = r"[0-9]++(?:\.[0-9]++)?|\.[0-9]++"
+_PUBLISHED = re.compile(
+    rf"""(?<=\))\s*+=\s*+(?:(?:{_NUMBER})\s*+%?[\s(\[,;]++)?  # the estimate
+    (?:(?:[0-9]++\s*+%\s*+)?[a-z][a-z .]*+[\s(\[,:=]*+)?       # 95% CI
+    (?P<low>{_NUMBER})\s*+%?\s*+(?:to|[-\u2013,;])\s*+(?P<high>{_NUMBER})[\s%)\]]*+$""",
+    re.VERBOSE | re.IGNORECASE,
+)
 _KINDS: dict[str, syntax.Kind] = {"P": "probability", "ODDS": "odds", "E": "expectation"}
 _EXAMPLES = {
     "edges": "write edges as in `A -> B` or `A, B -> C`",
@@ -241,6 +248,12 @@ def _syntax_error(text: Text, start: Start, failure: UnexpectedInput) -> BnspecE
     hint = _EXAMPLES[start]
     if re.search(r"[0-9],[0-9]", text[max(0, place - 1) : place + 2]):
         hint = "write numbers with a decimal point"
+    elif start == "statement" and (found := _PUBLISHED.search(text)) and place > found.start():
+        unit = "%" * bool(re.search(r"%(?!\s*[cC])", found[0]))
+        hint = (
+            f"write the range as `{found['low']}{unit} <= {text[: found.start()]} <= {found['high']}{unit}`. Under "
+            "`facts` its ends are hard limits; under `experts` it is a 90% interval, and `best` takes the estimate"
+        )
     elif start == "statement" and "," in text and "(" not in text:
         hint = "name one variable on each side, and write a line for each pair"
     elif not ended and ("NAME" in allowed or text[place] not in "(),|<>="):
