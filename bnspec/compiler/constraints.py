@@ -23,6 +23,7 @@ _MOVE = "a constraint is on one variable's table; other statements go under `che
 _CONVEX = "`abs(...)` may only be bounded from above, as in `abs(...) <= 0.1`, and at most eight times a statement"
 _FACT = "it is a fact about the whole model, so move it to `facts`:"
 _OVERALL = "it is an estimate of the whole model, so say so:"
+_NO_OVERALL = "a model with decisions takes it only as a fact, which is certain:"
 
 
 @dataclass
@@ -59,7 +60,10 @@ def lower_constraints(
                 lower_comparison(resolver, statement, lowered)
                 # As a fact, an estimate would be certain.
                 if lowered.as_fact and isinstance(item, EstimateItem):
-                    lowered.as_fact = f"{_OVERALL}\n- {{estimate: {scalar(item.origin.text)}, overall: true}}"
+                    if any(variable.decision for variable in context.variables):
+                        lowered.as_fact = lowered.as_fact.replace(_FACT, _NO_OVERALL, 1)
+                    else:
+                        lowered.as_fact = f"{_OVERALL}\n- {{estimate: {scalar(item.origin.text)}, overall: true}}"
             elif isinstance(statement, syntax.Influence):
                 _influence(resolver, statement, lowered)
             else:

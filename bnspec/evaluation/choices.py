@@ -1,13 +1,14 @@
 """Holds a diagram's choices to a check, and to those of another diagram. Two diagrams are matched by name."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bnspec.compiler.claims import Best
 from bnspec.core.diagnostics import BnspecError, error
-from bnspec.core.diagram import Diagram, OutputValue, Utility
+from bnspec.core.diagram import Diagram, OutputValue, Utility, known_at
+from bnspec.core.graph import ancestors, reverse
 from bnspec.core.quoting import quote
 from bnspec.core.tables import reorder, row_names, select_rows
 from bnspec.inference.decisions.advice import chances, policy, situations
@@ -47,11 +48,18 @@ class OutputChange:
 
 def best_holds(diagram: Diagram, claim: Best) -> tuple[bool, str, dict[str, float]]:
     """It must be best in every situation that the best policy can lead to."""
-    solution = solve(diagram, claim.given) if claim.given.given or claim.given.do else solved(diagram)
+    later = _seen_on_the_way(diagram, claim)
+    start = replace(claim.given, given=tuple(finding for finding in claim.given.given if finding[0] not in later))
+    solution = solve(diagram, start) if start.given or start.do else solved(diagram)
     variable = diagram.model.variables[claim.decision]
     if claim.decision not in solution.rules:
         raise error("cannot-run", f"`{variable.name}` has only one option here")
-    shares = chances(solution, claim.decision)
+    try:
+        shares = chances(replace(solution, given=claim.given), claim.decision)
+    except BnspecError as failure:
+        if failure.diagnostics[0].code != "impossible-evidence":
+            raise
+        raise error("cannot-run", "the best policy never leads here", hint="give the earlier decisions too") from None
     against = shares * ~solution.rules[claim.decision].best[:, claim.state]
     shown = against if against.any() else shares
     rows = np.argsort(-shown, kind="stable")[: min(_MOST_LISTED, np.count_nonzero(shown))]
@@ -61,6 +69,14 @@ def best_holds(diagram: Diagram, claim: Best) -> tuple[bool, str, dict[str, floa
         lead = f" is best, by {found.advantage:.4g}" if len(found.best) == 1 else " tie for the best"
         lines.append(f"{' and '.join(map(quote, found.best))}{lead}{where and ', given '}{where}")
     return not against.any(), "\n".join(lines), {}
+
+
+def _seen_on_the_way(diagram: Diagram, claim: Best) -> frozenset[int]:
+    """What earlier open decisions affect and is known by this one. It picks out situations, and changes no policy."""
+    model, do = diagram.model, dict(claim.given.do)
+    graph = tuple(() if v in do else parents for v, parents in enumerate(model.graph))
+    below = ancestors(reverse(graph), [d for d in diagram.decisions if d not in do])
+    return known_at(model.variables, model.graph)[claim.decision].intersection(below)
 
 
 def changed_choices(before: Diagram, after: Diagram) -> tuple[ChoiceChange, ...] | None:

@@ -43,7 +43,7 @@ def policy_lines(policy: Policy, names: Names) -> list[str]:
         best = _agreed(groups[key])
         choice = f"choose {' or '.join(best)}" + ", which are worth the same" * (len(best) > 1)
         where = case(names.captioned(zip(seen, key, strict=True)))
-        lines.append(f"If {where}, {choice} ({percent(shares[key])} of the time)." if key else f"C{choice[1:]}.")
+        lines.append(f"If {where} ({percent(shares[key])} of the time), {choice}." if key else f"C{choice[1:]}.")
     rest = len(groups) - len(shown) + policy.omitted
     return lines + [f"And {counted(rest, 'rarer situation')}: Python's `network.decide` has them all."] * bool(rest)
 

@@ -48,7 +48,7 @@ def test_the_oil_wildcatter():
         ("yes", "diffuse"): "no",
     }
     assert drill["probability"].tolist() == pytest.approx([0, 0.24, 0.35, 0.41])
-    assert "If Result is diffuse, choose no (41% of the time)." in call("decide", "oil.yaml")
+    assert "If Result is diffuse (41% of the time), choose no." in call("decide", "oil.yaml")
 
 
 def test_what_is_given_is_known_and_a_given_decision_is_made():
@@ -100,12 +100,26 @@ def test_without_utilities_only_what_needs_no_policy_is_answered():
         ("best(Test) = yes", True),
         ("best(Drill) = yes", False),
         ("best(Drill | Test=no) = yes", True),
+        ("best(Drill | Result=open) = yes", True),
+        ("best(Drill | Result=diffuse) = yes", False),
+        ("best(Drill | Result=diffuse) = no", True),
+        ("best(Drill | Result in {open, closed}) = yes", True),
+        ("best(Drill | Result!=open) = yes", False),
+        ("best(Drill | Test=yes, Result=diffuse) = no", True),
         ("best(Test | Oil=dry) = yes", False),
         ("Oil increases Drill", True),
     ],
 )
 def test_checks(check, passed):
     assert bnspec.run(spec(f"{OIL}checks:\n  - {check}\n")).checks[0].status == ("passed" if passed else "failed")
+
+
+@pytest.mark.parametrize(
+    ("check", "reason"),
+    [("best(Drill | Result=none) = yes", "never leads here"), ("best(Test | Result=open) = yes", "cannot be known")],
+)
+def test_a_choice_cannot_be_checked_where_it_is_not_made(check, reason):
+    assert reason in call("check", spec(f"{OIL}checks:\n  - {check}\n"), status=1)
 
 
 @pytest.mark.parametrize(
@@ -131,6 +145,12 @@ def test_mistakes_are_refused_at_their_line(old, new, code):
     assert (found.code, found.spans[0].line > 1) == (code, True)
 
 
+def test_an_estimate_of_the_whole_model_is_pointed_to_facts():
+    line = "0.1 <= P(Oil=dry | Test=yes, Result=closed) <= 0.3"
+    found = call("validate", spec(f"{OIL}experts:\n  Geologist:\n    - {line}\n"), status=2)
+    assert f"only as a fact, which is certain: facts: - {line}" in found
+
+
 def test_intervals_and_threats_are_those_of_the_beta_distribution():
     """A bet wins with a chance that is Beta(6, 4), and passing is worth 0.55. The weather matters to neither."""
     text = """bnspec: 1
@@ -148,6 +168,26 @@ utilities:
     assert found.beliefs["variable"].tolist() == ["Win"]
     regret = integrate.quad(lambda p: (0.55 - p) * chance.pdf(p), 0, 0.55)[0]
     assert found.beliefs["value"][0] == pytest.approx(regret, rel=0.15)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_small_doubt_beside_a_large_one_is_valued_near_a_tie(seed):
+    """The bet is ahead by 0.02. Each prize is won with a chance that is Beta(5, 5)."""
+    text = f"""bnspec: 1
+seed: {seed}
+variables: {{Bet: {{states: [no, yes], decision: true}}, Large: [no, yes], Small: [no, yes]}}
+tables:
+  Large: {{p: {{no: 0.5, yes: 0.5}}, strength: 10}}
+  Small: {{p: {{no: 0.5, yes: 0.5}}, strength: 10}}
+utilities:
+  First: {{given: {{"Bet=yes, Large=yes": 1}}, otherwise: 0}}
+  Second: {{given: {{"Bet=yes, Small=yes": 0.4}}, otherwise: 0}}
+  Stake: {{given: {{Bet=yes: -0.68}}, otherwise: 0}}
+"""
+    found = bnspec.read(spec(text)).decide().beliefs.set_index("variable")["value"]
+    for name, prize in {"Large": 1, "Small": 0.4}.items():
+        regret = stats.beta(5, 5).expect(lambda p, prize=prize: max(0, prize * (0.5 - p) - 0.02))
+        assert found[name] == pytest.approx(regret, rel=0.2)
 
 
 def test_a_prohibitive_loss_that_is_avoided_changes_nothing():
