@@ -4,9 +4,31 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from bnspec.core.arrays import Floats
-from bnspec.core.graph import Edge, Graph
+from bnspec.core.graph import Edge, Graph, NamedEdge, named_edges
 from bnspec.core.names import Names
 from bnspec.core.variable import Variable
+
+
+@dataclass(frozen=True)
+class Copy:
+    """Edges of `holder` that could as well be those of `other`, since no case tells the two columns apart."""
+
+    holder: int
+    other: int
+    edges: tuple[Edge, ...]
+
+    def swapped(self, edge: Edge) -> Edge:
+        swap = {self.holder: self.other, self.other: self.holder}
+        return swap.get(edge[0], edge[0]), swap.get(edge[1], edge[1])
+
+
+@dataclass(frozen=True)
+class NamedCopy:
+    """Edges of `holder` that could as well be those of `other`, whose column is a copy of it."""
+
+    holder: str
+    other: str
+    edges: tuple[NamedEdge, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +44,16 @@ class Model:
     learned_edges: frozenset[Edge] = frozenset()
     """The edges whose direction only the data gave. An edge that is neither open nor learned is stated."""
     trust_learned_directions: bool = False
+    copies: tuple[Copy, ...] = ()
 
     @cached_property
     def names(self) -> Names:
         return Names(self.variables)
+
+    @property
+    def named_copies(self) -> tuple[NamedCopy, ...]:
+        variables = self.variables
+        return tuple(
+            NamedCopy(variables[copy.holder].name, variables[copy.other].name, named_edges(variables, copy.edges))
+            for copy in self.copies
+        )

@@ -25,6 +25,7 @@ from bnspec.evaluation.choices import best_holds
 from bnspec.evaluation.records import CheckResult, Figure, HeldOut
 from bnspec.evaluation.vacuous import why_vacuous
 from bnspec.inference import answers
+from bnspec.inference.copied_columns import refuse_copied, refuse_copied_link
 from bnspec.inference.decisions.following import answering, freed
 from bnspec.inference.exact import posterior
 from bnspec.inference.open_edges import arrows, edge_hangs_on, path_hangs_on, refuse_open
@@ -231,6 +232,7 @@ def _influence(model: Model, claim: Influence) -> Finding:
 
 def _link(model: Model, claim: Link) -> Finding:
     start, end = claim.start, claim.end
+    refuse_copied_link(model, start, end, direct=claim.direct)
     refuse_open(model, (edge_hangs_on if claim.direct else path_hangs_on)(model, start, end))
 
     def route(a: int, b: int) -> list[int]:
@@ -247,7 +249,9 @@ def _link(model: Model, claim: Link) -> Finding:
 
 
 def _independence(model: Model, claim: Independence) -> Finding:
-    trail = active_trail(model.graph, claim.first, claim.second, set(claim.given))
+    ends, given = (claim.first, claim.second), set(claim.given)
+    refuse_copied(model, {*ends, *given}, lambda graph: not active_trail(graph, *ends, given))
+    trail = active_trail(model.graph, *ends, given)
     found = f"they are connected by {_spelled(model, trail)}" if trail else "every path between them is blocked"
     return not trail, found, {}
 

@@ -8,6 +8,7 @@ import pydantic_core
 
 from bnspec.core.diagnostics import Diagnostic
 from bnspec.core.graph import edges_of, named_edges
+from bnspec.core.model import NamedCopy
 from bnspec.core.tables import configurations
 from bnspec.data.coded import Data
 from bnspec.evaluation.outputs import OutputRecord
@@ -99,6 +100,8 @@ class RunFile:
     """The edges whose direction only the data gave."""
     target: str | None = None
     """The variable that the model was built to predict."""
+    copies: tuple[NamedCopy, ...] = ()
+    """The edges that the data cannot place, because a column has a copy."""
 
 
 def run_file(outcome: Run) -> RunFile:
@@ -125,6 +128,7 @@ def run_file(outcome: Run) -> RunFile:
         effective_cases=build.data.worth if isinstance(build.data, Data) and build.data.sample else None,
         learned_edges=named_edges(plan.variables, sorted(build.model.learned_edges)),
         target=None if plan.target is None else plan.variables[plan.target].name,
+        copies=build.model.named_copies,
     )
 
 

@@ -13,7 +13,7 @@ from pydantic import Field, ValidationError, model_validator
 from bnspec.core.diagnostics import Diagnostic, Span, error, warning
 from bnspec.core.diagram import OutputValue, Utility
 from bnspec.core.graph import Edge, named_edges
-from bnspec.core.model import Model
+from bnspec.core.model import Copy, Model
 from bnspec.core.tables import configurations
 from bnspec.core.variable import DEFAULT_MISSING, Variable
 from bnspec.formats.baseline import Baseline
@@ -102,6 +102,14 @@ class StoredVariable(Strict):
         return self
 
 
+class StoredCopy(Strict):
+    """Edges of `holder` that could as well be those of `other`, since no case tells the two columns apart."""
+
+    holder: str
+    other: str
+    edges: tuple[tuple[str, str], ...]
+
+
 class ModelFile(Strict):
     """A discrete Bayesian network, as bnspec stores it."""
 
@@ -117,6 +125,7 @@ class ModelFile(Strict):
     """Those whose direction only the data gave. An edge that is in neither list is stated."""
     trust_learned_directions: bool = False
     """Whether `do` may rest on learned directions."""
+    copies: tuple[StoredCopy, ...] = ()
     utilities: tuple[StoredUtility, ...] = ()
     """They add up."""
     outputs: tuple[StoredOutput, ...] = ()
@@ -143,7 +152,8 @@ def dumps(
         tail += f', "{key}": [\n{lines}\n]' if edges else ""
     tail += ', "trust_learned_directions": true' * model.trust_learned_directions
     values = [f"  {_json(vars(output) | {'value': _rounded(output.value)})}" for output in outputs]
-    for key, items in (("utilities", [_utility(model, utility) for utility in utilities]), ("outputs", values)):
+    copies, worths = [f"  {_json(vars(copy))}" for copy in model.named_copies], [_utility(model, u) for u in utilities]
+    for key, items in (("copies", copies), ("utilities", worths), ("outputs", values)):
         lines = ",\n".join(items)
         tail += f', "{key}": [\n{lines}\n]' if items else ""
     tail += f', "spread": {spread.lines("barred", "constraints", "facts", "tables")}' if spread else ""
@@ -199,14 +209,22 @@ def read(source: FileText) -> NetworkFile:
         builder.declare_utility(node, source.span(start))
         _table(builder, utility, start)
 
-    def edges(key: str) -> Iterator[Edge]:
-        for number, (parent, child) in enumerate(getattr(stored, key)):
+    def edges(pairs: Sequence[tuple[str, str]], kind: str, *path: str | int) -> Iterator[Edge]:
+        for number, (parent, child) in enumerate(pairs):
             if child not in builder.index or parent not in stored.variables[builder.index[child]].parents:
-                message = f"the {key.removesuffix('_edges')} edge `{parent} -> {child}` is not in the graph"
-                raise error("bad-network", message, source.span(_offset(source.text, [key, number])))
+                message = f"the {kind} edge `{parent} -> {child}` is not in the graph"
+                raise error("bad-network", message, source.span(_offset(source.text, [*path, number])))
             yield builder.index[parent], builder.index[child]
 
-    network = builder.network(stored.name, stored.description, edges("open_edges"))
+    def copied(number: int, copy: StoredCopy) -> Copy:
+        if not {copy.holder, copy.other} <= builder.index.keys() or any(copy.holder not in e for e in copy.edges):
+            span = source.span(_offset(source.text, ["copies", number]))
+            raise error("bad-network", "this entry of `copies` does not fit the model", span)
+        own = edges(copy.edges, "copy's", "copies", number, "edges")
+        return Copy(builder.index[copy.holder], builder.index[copy.other], tuple(own))
+
+    network = builder.network(stored.name, stored.description, edges(stored.open_edges, "open", "open_edges"))
+    network = replace(network, copies=tuple(copied(*each) for each in enumerate(stored.copies)))
     baseline, spread, key = stored.baseline, stored.spread, "spread"
     if baseline and not spread:
         spread, key = Spread(tables=baseline.tables), "baseline"
@@ -223,7 +241,8 @@ def read(source: FileText) -> NetworkFile:
         note = warning("masked-lock", message, Span(str(source.path)), hint="`bnspec run` writes the exact model.json")
         network = replace(network, warnings=(*network.warnings, note))
     network = replace(network, outputs=tuple(OutputValue(**dict(output)) for output in stored.outputs))
-    return replace(network, learned=frozenset(edges("learned_edges")), trust_learned=stored.trust_learned_directions)
+    learned = frozenset(edges(stored.learned_edges, "learned", "learned_edges"))
+    return replace(network, learned=learned, trust_learned=stored.trust_learned_directions)
 
 
 def _table(builder: Builder, variable: StoredVariable | StoredUtility, start: int) -> None:

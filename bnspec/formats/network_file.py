@@ -10,7 +10,7 @@ from bnspec.core.arrays import Floats
 from bnspec.core.diagnostics import Diagnostic, Span, error, listing
 from bnspec.core.diagram import OutputValue, Utility, placeholder
 from bnspec.core.graph import Edge, Graph, find_cycle
-from bnspec.core.model import Model
+from bnspec.core.model import Copy, Model
 from bnspec.core.variable import Variable
 
 if TYPE_CHECKING:
@@ -49,6 +49,7 @@ class NetworkFile:
     learned: frozenset[Edge] = frozenset()
     """The edges whose direction only the data gave. Another tool's file has none."""
     trust_learned: bool = False
+    copies: tuple[Copy, ...] = ()
     utilities: tuple[Utility, ...] = ()
     outputs: tuple[OutputValue, ...] = ()
     """What a spec's outputs came to. Only bnspec's own format holds them."""
@@ -70,6 +71,7 @@ class NetworkFile:
             model.description,
             learned=model.learned_edges,
             trust_learned=model.trust_learned_directions,
+            copies=model.copies,
             utilities=tuple(utilities),
         )
 
@@ -92,6 +94,7 @@ class NetworkFile:
             self.description,
             self.learned,
             self.trust_learned,
+            self.copies,
         )
 
     def refuse_cycle(self) -> None:

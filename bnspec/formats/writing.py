@@ -117,6 +117,7 @@ def _note_losses(network: NetworkFile, dialect: Dialect, notes: list[Diagnostic]
     for what, edges in (
         ("unsettled direction", network.open_edges),
         ("mark on the learned direction", network.learned),
+        ("mark on the choice between copies", {edge for copy in network.copies for edge in copy.edges}),
     ):
         held[what] = [f"{variables[p].name} -> {variables[c].name}" for p, c in sorted(edges)]
     notes += [

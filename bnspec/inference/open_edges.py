@@ -13,6 +13,7 @@ from bnspec.core.executor import checkpoint
 from bnspec.core.graph import Edge, Graph, ancestors, edges_of
 from bnspec.core.model import Model
 from bnspec.core.quoting import quote, scalar
+from bnspec.inference.copied_columns import refuse_copied
 
 MOST_GRAPHS = 2_000
 _MOST_WORK = 3_000_000
@@ -27,6 +28,7 @@ def unstated_at(model: Model, variables: set[int]) -> list[Edge]:
 def refuse_unstated(model: Model, do: Iterable[tuple[int, int]]) -> None:
     """What `do` brings about depends only on the joint distribution and the parents of the variables that it sets."""
     variables = {v for v, _ in do}
+    refuse_copied(model, variables)
     if variables and (edges := unstated_at(model, variables)):
         names = [model.variables[v].name for v in sorted(variables) if any(v in edge for edge in edges)]
         message = (

@@ -109,6 +109,7 @@ def build(
         plan.description,
         learned_edges=unstated_edges(plan, graph) - graphs.open_edges,
         trust_learned_directions=plan.trust_learned_directions,
+        copies=graphs.copied_columns,
     )
     for fact in plan.facts:
         try:

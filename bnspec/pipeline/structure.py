@@ -12,9 +12,11 @@ from bnspec.core.diagnostics import Diagnostic, Origin, Span
 from bnspec.core.executor import SERIAL, Executor
 from bnspec.core.graph import Edge, Graph, edges_of, named_edges
 from bnspec.core.knowledge import Belief, Opinion
+from bnspec.core.model import Copy
 from bnspec.data.coded import Data
 from bnspec.pipeline.copies import Copies
 from bnspec.spec.steps import StepName
+from bnspec.spec.steps.learn import LearnOptions
 from bnspec.structure.bootstrap import bootstrap, on_resamples
 from bnspec.structure.decompose.records import DecomposeRecord
 from bnspec.structure.merge.records import MergeRecord
@@ -57,10 +59,12 @@ class Graphs:
     inherited: Mapping[int, tuple[str, Floats]] = field(default_factory=dict)
     """The tables that came with the families which the last step took, each with its input's name."""
     copies: Copies | None = None
+    copied_columns: tuple[Copy, ...] = ()
+    column_warnings: tuple[Diagnostic, ...] = ()
 
     @property
     def warnings(self) -> tuple[Diagnostic, ...]:
-        return self.copies.warnings if self.copies else ()
+        return (*(self.copies.warnings if self.copies else ()), *self.column_warnings)
 
 
 def find_graphs(plan: Plan, data: Data | None, executor: Executor, *, explain: bool) -> Graphs:
@@ -84,16 +88,21 @@ def _last_graph(plan: Plan, data: Data, seed: int) -> Graph:
 
 
 def _run_steps(plan: Plan, data: Data | None, executor: Executor, *, explain: bool) -> Graphs:
-    opinions, found, filled = dict(plan.opinions), Graphs(plan.graph), data
+    if not plan.steps:
+        return Graphs(plan.graph)
+    from bnspec.pipeline.copied_columns import CopiedColumns
+
+    opinions, found, filled, columns = dict(plan.opinions), Graphs(plan.graph), data, CopiedColumns(plan, data)
     for place, step in enumerate(plan.steps):
         started, inputs = time.perf_counter(), tuple(opinions[name] for name in step.inputs)
         beliefs = (*step.beliefs, *(belief for opinion in inputs if not opinion.learned for belief in opinion.beliefs))
-        filled = filled and _filled(step, filled, plan.seed, executor)
-        task = StepTask(plan.variables, filled, step.rules, beliefs, inputs, step.given_scores, plan.seed, executor)
+        searched = columns.as_searched(step)
+        filled = filled and _filled(searched, filled, plan.seed, executor)
+        task = StepTask(plan.variables, filled, searched.rules, beliefs, inputs, step.given_scores, plan.seed, executor)
         graph, decided = step.options.run(task)
-        graph, aimed = _revised(step, task, graph), False
+        graph, aimed = _revised(plan, step, task, graph), False
         if step is plan.steps[-1] and data and not step.keeps_families:
-            graph, aimed = _for_outcomes(plan, step, beliefs, graph, data), plan.target is not None
+            graph, aimed = _for_outcomes(plan, searched, beliefs, graph, data), plan.target is not None
         graph, open_edges = _oriented(plan, step, beliefs, graph, keep=aimed or step.keeps_families)
         details: dict[str, Any] = {"beliefs": (), "bootstrap": ()} | ({step.kind: decided} if decided else {})
         if explain and filled and beliefs:
@@ -113,7 +122,8 @@ def _run_steps(plan: Plan, data: Data | None, executor: Executor, *, explain: bo
         inherited = _inherited(inputs, decided) if isinstance(decided, MergeRecord) else {}
         found = Graphs(graph, open_edges, {**found.by_name, step.name: graph}, (*found.records, record), inherited)
         opinions[step.name] = _opinion(plan, step.name, graph)
-    return found
+    marks = columns.marks(found.graph, found.open_edges)
+    return replace(found, copied_columns=marks, column_warnings=columns.warnings(marks))
 
 
 def _filled(step: Step, data: Data, seed: int, executor: Executor) -> Data:
@@ -124,8 +134,8 @@ def _filled(step: Step, data: Data, seed: int, executor: Executor) -> Data:
     return completed(data, step.rules, step.beliefs, seed, executor)
 
 
-def _revised(step: Step, task: StepTask, graph: Graph) -> Graph:
-    """Undoes what the score alone gets wrong: parents that knowledge pushed out, and links that drawn cells made."""
+def _revised(plan: Plan, step: Step, task: StepTask, graph: Graph) -> Graph:
+    """Undoes what the score alone gets wrong: weak and idle links, displaced parents, and links that draws made."""
     if task.data is None or step.keeps_families:
         return graph
     from bnspec.structure.available_cases import borne_out
@@ -133,10 +143,26 @@ def _revised(step: Step, task: StepTask, graph: Graph) -> Graph:
     from bnspec.structure.imputation import Completed
 
     rules, beliefs, score = task.rules, task.beliefs, step.options.score
+    options, drawn = step.options, isinstance(task.data, Completed)
+    if isinstance(options, LearnOptions) and options.method == "search" and score == "auto" and not drawn:
+        graph = _link_by_link(plan, task, task.data, graph) if plan.target is None else graph
     graph = with_displaced(graph, task.data, rules, beliefs, score, task.seed, task.executor)
     if isinstance(task.data, Completed):
         graph = borne_out(task.data.imputation, graph, rules, beliefs, score, final=True)
     return graph
+
+
+def _link_by_link(plan: Plan, task: StepTask, data: Data, graph: Graph) -> Graph:
+    from bnspec.structure.outcome_parents import most_cells
+    from bnspec.structure.revision import revised
+
+    room = [most_cells(plan.knowledge, v) if _fits_weak_parents(plan) else 0 for v in range(len(graph))]
+    return revised(graph, data, task.rules, task.beliefs, room)
+
+
+def _fits_weak_parents(plan: Plan) -> bool:
+    """Only the learned prior shares what one row shows with the others."""
+    return plan.fit.method == "posterior" and not plan.fit.ess
 
 
 def _for_outcomes(plan: Plan, step: Step, beliefs: tuple[Belief, ...], graph: Graph, data: Data) -> Graph:
@@ -145,7 +171,7 @@ def _for_outcomes(plan: Plan, step: Step, beliefs: tuple[Belief, ...], graph: Gr
         from bnspec.structure.target import around_target
 
         return around_target(graph, data, plan.target, step.rules, beliefs, plan.knowledge, plan.seed)
-    if step.options.score != "auto" or plan.fit.method != "posterior" or plan.fit.ess:
+    if step.options.score != "auto" or not _fits_weak_parents(plan):
         return graph
     from bnspec.structure.outcome_parents import with_weak_parents
 

@@ -11,6 +11,7 @@ from bnspec.structure.available_cases import gain_shown
 from bnspec.structure.imputation import Completed
 from bnspec.structure.outcomes import outcome, unlinked
 from bnspec.structure.records import BeliefRecord
+from bnspec.structure.scores.bayes_factor import log_bayes_factor
 from bnspec.structure.scores.scorer import Scorer
 
 
@@ -38,7 +39,10 @@ def _evidence(scorer: Scorer, graph: Graph, edge: Edge) -> float | None:
             imputation = scorer.data.imputation
             hidden = [p for p in rest[b] if imputation.missing[p] == 1]
             return gain_shown(imputation, [b, a, *(p for p in rest[b] if p not in hidden)], hidden, scorer.name)
-        return scorer.family(b, (*rest[b], a)) - scorer.family(b, rest[b]) + scorer.edge_cost
+        scored = scorer.family(b, (*rest[b], a)) - scorer.family(b, rest[b]) + scorer.edge_cost
+        # The revision keeps a weak link that the score cannot afford, and then the data are not against it.
+        weak = scorer.name == "auto" and -math.inf < scored < 0 and (a, b) == edge and a in graph[b]
+        return factor if weak and (factor := log_bayes_factor(scorer.data, a, b, rest[b])) > 0 else scored
 
     evidence = gain(parent, child) - (gain(child, parent) if child in graph[parent] else 0.0)
     return evidence if math.isfinite(evidence) else None

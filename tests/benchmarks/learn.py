@@ -1,13 +1,16 @@
 """Structure learning beside the peers: `python -m tests.benchmarks.learn [PART...] [--seed N]`.
 
-bnspec's times include turning the coded columns into its own form, which sorts them and merges equal rows.
+bnspec's times include turning the coded columns into its own form, which sorts them and merges equal rows. Tetrad takes
+minutes, so its graphs are kept in the folder that `PEER_CACHE` names, if that is set.
 """
 
 import argparse
+import itertools
 import math
 import resource
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import partial
 from multiprocessing import get_context
 
@@ -15,24 +18,38 @@ import numpy as np
 
 from bnspec.core.equivalence import shd
 from bnspec.core.executor import Executor, cores
-from bnspec.core.graph import edges_of
-from bnspec.core.knowledge import Rules
+from bnspec.core.knowledge import Rules, TableKnowledge
 from bnspec.core.model import Model
 from bnspec.core.seeds import generator
 from bnspec.core.variable import Variable
 from bnspec.data.coded import Data
+from bnspec.structure.copied_columns import copied_columns, favouring_originals
+from bnspec.structure.outcome_parents import most_cells
+from bnspec.structure.revision import revised
 from bnspec.structure.scores.scorer import Scorer
 from bnspec.structure.search.step import learn
-from tests.benchmarks.peers import PEERS, TWELVE, network, sample_case, timed
+from tests.benchmarks.peers import PEERS, TWELVE, network, remembered, sample_case, timed
+from tests.support import random_model
 
 MAIN = ("alarm", "insurance", "hailfinder", "win95pts")
 UNSEEN = ("hailfinder", "andes", "mildew", "munin1", "sachs")
+DEFAULTS = "`score: auto`, `effort: normal`"
 QUICK = {"score": "bic", "effort": "quick"}
 
 
 def ours(case, seed=0, jobs=None, **options):
-    rules, executor = Rules.free(len(case.truth)), Executor(jobs or cores())
-    return timed(lambda: learn(Data.of(case.variables, case.codes), rules, seed=seed, executor=executor, **options)[0])
+    """The stages of a `learn` step on complete data, with no expert."""
+    size, executor = len(case.truth), Executor(jobs or cores())
+
+    def step():
+        data, rules = Data.of(case.variables, case.codes), Rules.free(size)
+        if options.get("score", "auto") != "auto":
+            return learn(data, rules, seed=seed, executor=executor, **options)[0]
+        rules = favouring_originals(rules, (), copied_columns(data))
+        graph, _ = learn(data, rules, seed=seed, executor=executor, **options)
+        return revised(graph, data, rules, (), [most_cells(TableKnowledge(), v) for v in range(size)])
+
+    return timed(step)
 
 
 def show(title, header, rows):
@@ -46,14 +63,62 @@ def label(case):
     return f"{case.name}, {case.codes.shape[1]:,}"
 
 
-def unplaceable(case):
-    """The true edges with an end whose column has a copy. No learner can tell which of the copies is meant."""
-    keys = []
-    for column in case.codes:
-        _, first, inverse = np.unique(column, return_index=True, return_inverse=True)
-        keys.append(first[inverse].tobytes())
-    copied = [keys.count(key) > 1 for key in keys]
-    return sum(keys[a] != keys[b] and (copied[a] or copied[b]) for a, b in edges_of(case.truth))
+def shd_copies_aside(graph, case):
+    """The SHD once copied columns are renamed for the best, since which of them gets the edges is luck."""
+
+    def swapped(a, b):
+        name = [{a: b, b: a}.get(v, v) for v in range(len(graph))]
+        return tuple(tuple(sorted(name[p] for p in graph[v])) for v in name)
+
+    for group in copied_columns(case.data):
+        for pair in itertools.combinations(group, 2):
+            graph = min(graph, swapped(*pair), key=partial(shd, case.truth))
+    return shd(graph, case.truth)
+
+
+def against_tetrad(title, samples, first):
+    """`samples` has (network, rows) pairs. A network may be a function of the seed."""
+    seeds, learners = range(first, first + 3), ("bnspec", "Tetrad GRaSP", "Tetrad BOSS")
+    results, labels = np.zeros((len(learners), len(seeds), len(samples), 3)), {}
+    for (k, seed), (i, (model, rows)) in itertools.product(enumerate(seeds), enumerate(samples)):
+        case = sample_case(model(seed) if callable(model) else model, rows, seed, held_out=1)
+        runs, labels[i] = [ours(case, seed), *(remembered(peer, case, seed) for peer in learners[1:])], label(case)
+        results[:, k, i] = [(shd(g, case.truth), shd_copies_aside(g, case), seconds) for g, seconds in runs]
+
+    def errors(runs):
+        return "{:.0f} ({:.0f})".format(*runs[..., :2].reshape(-1, 2).sum(axis=0))
+
+    rows = [[name, *map(errors, results[:, :, i])] for i, name in labels.items()]
+    rows += [[f"all, seed {seed}", *map(errors, results[:, k])] for k, seed in enumerate(seeds)]
+    totals = results.sum(axis=(1, 2))
+    rows.append(["all", *map(errors, results)])
+    rows.append(["of the best peer's", *("{:.2f} ({:.2f})".format(*r[:2]) for r in totals / totals[1:].min(axis=0))])
+    rows.append(["seconds", *(f"{seconds:.1f}" for seconds in totals[:, 2])])
+    title += f": total SHD (copies aside), seeds {first} to {first + 2}, {DEFAULTS}"
+    show(title, ["network, rows", *learners], rows)
+
+
+def at_rows(networks, *counts):
+    return list(itertools.product(networks, counts))
+
+
+def random_network(size, states, parents, seed):
+    return replace(random_model(seed, size, states, parents), name=f"random{size}")
+
+
+def four(seed):
+    against_tetrad("The main networks", at_rows(MAIN, 5000, 20_000), seed)
+
+
+def designed(seed):
+    large = at_rows(("alarm", "insurance", "win95pts"), 5000, 20_000)
+    against_tetrad("Networks that shaped `auto`", large + at_rows(("child", "hepar2", "barley"), 1000, 5000), seed)
+
+
+def unseen(seed):
+    small = ("sachs", "water", "mildew", partial(random_network, 40, 4, 4))
+    samples = at_rows(["hailfinder"], 5000, 20_000) + at_rows(small, 1000, 5000) + at_rows(["andes"], 1000)
+    against_tetrad("Networks that nothing was tuned on", samples, seed)
 
 
 def contest(title, cases, seed, peers=tuple(PEERS)):
@@ -72,6 +137,7 @@ def contest(title, cases, seed, peers=tuple(PEERS)):
         ]
         for name in sorted(runs, key=lambda name: sum(errors[name]))
     ]
+    title += f" (seed {seed}, {DEFAULTS})"
     show(title, ["learner", "total SHD", "of the best peer's", "mean held-out log loss", "seconds"], totals)
     each = [
         [label(case), errors["bnspec"][i], errors[best][i], f"{losses['bnspec'][i]:.3f}", f"{losses[best][i]:.3f}"]
@@ -82,22 +148,15 @@ def contest(title, cases, seed, peers=tuple(PEERS)):
 
 def twelve(seed):
     cases = [sample_case(name, rows, seed) for name, rows in TWELVE]
-    contest("The twelve main cases", cases, seed)
-    edges = sum(map(unplaceable, cases))
-    print(f"{edges} true edges end at a column that has an exact copy. Each costs any learner about 1 on average.\n")
-
-
-def seeds(seed):
-    """Which of two copied columns takes the edges is luck, so one sample of the twelve cases says little."""
-    rows = []
-    for other in range(seed + 1, seed + 7):
-        cases = [sample_case(name, rows, other, held_out=1) for name, rows in TWELVE]
-        rows.append([other, sum(shd(ours(case, other)[0], case.truth) for case in cases)])
-    show("The twelve main cases on other seeds", ["seed", "total SHD"], rows)
+    contest("The main networks at 5,000, 10,000 and 20,000 rows", cases, seed)
 
 
 def few_rows(seed):
-    contest("Few rows", [sample_case(name, rows, seed) for name in MAIN for rows in (300, 1000)], seed)
+    contest(
+        "The main networks at 300 and 1,000 rows",
+        [sample_case(name, rows, seed) for name in MAIN for rows in (300, 1000)],
+        seed,
+    )
 
 
 def many_state_network(concentration, seed, size=20):
@@ -114,10 +173,10 @@ def many_state_network(concentration, seed, size=20):
 
 def many_states(seed):
     models = ["barley", "mildew", many_state_network(1, seed), many_state_network(10, seed)]
-    contest("Many states, few rows", [sample_case(model, 1000, seed) for model in models], seed)
+    contest("Many states, 1,000 rows", [sample_case(model, 1000, seed) for model in models], seed)
     # The two slowest peers are left out, to keep the run short.
     peers = [name for name in PEERS if name not in ("pyAgrum MIIC", "bnlearn h2pc")]
-    contest("Many states, more rows", [sample_case(model, 10_000, seed) for model in models], seed, peers)
+    contest("Many states, 10,000 rows", [sample_case(model, 10_000, seed) for model in models], seed, peers)
 
 
 def scores(seed):
@@ -126,7 +185,8 @@ def scores(seed):
     for case in (sample_case(name, rows, seed) for name in UNSEEN for rows in (500, 5000)):
         graphs = [ours(case, seed, score=score, effort="quick")[0] for score in names]
         rows.append([label(case), *(f"{shd(graph, case.truth)} ({case.log_loss(graph):.2f})" for graph in graphs)])
-    show("Scores on other networks: SHD (held-out log loss)", ["network, rows", *names], rows)
+    title = f"Scores on other networks: SHD (held-out log loss), seed {seed}, `effort: quick`"
+    show(title, ["network, rows", *names], rows)
 
 
 def race(title, cases, seed):
@@ -139,7 +199,7 @@ def race(title, cases, seed):
     rows, times = [*rows, ["total", ""]], [*times, np.sum(times, axis=0)]
     rows = [[*row, f"{a:.3f}", f"{b:.3f}", f"{b / a:.1f}x"] for row, (a, b) in zip(rows, times, strict=True)]
     show(
-        title,
+        f"{title}, seed {seed}",
         ["network, rows", "BIC above PyBNesian's", "seconds", "PyBNesian", "speed"],
         rows[: len(cases) + (len(cases) > 1)],
     )
@@ -167,7 +227,8 @@ def growth(seed):
     for case in (sample_case(tiled(alarm, copies), count, seed) for copies, count in sizes):
         (graph, both), (_, one) = ours(case, seed), ours(case, seed, jobs=1)
         rows.append([len(graph), f"{case.codes.shape[1]:,}", shd(graph, case.truth), f"{both:.2f}", f"{one:.2f}"])
-    show("Growth, on copies of alarm", ["variables", "rows", "SHD", "seconds", "on one core"], rows)
+    title = f"Growth, on copies of alarm (seed {seed}, {DEFAULTS})"
+    show(title, ["variables", "rows", "SHD", "seconds", "on one core"], rows)
 
 
 def _ten_million(seed):
@@ -180,10 +241,17 @@ def _ten_million(seed):
 def memory(seed):
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         row = pool.submit(_ten_million, seed).result()
-    show("Ten million rows", ["network, rows", "SHD", "seconds", "peak GiB, with sampling"], [row])
+    show(
+        f"Ten million rows (seed {seed}, {DEFAULTS})",
+        ["network, rows", "SHD", "seconds", "peak GiB, with sampling"],
+        [row],
+    )
 
 
-PARTS = {part.__name__: part for part in (memory, twelve, seeds, few_rows, many_states, scores, quick, million, growth)}
+PARTS = {
+    part.__name__: part
+    for part in (memory, four, designed, unseen, twelve, few_rows, many_states, scores, quick, million, growth)
+}
 
 
 def main():

@@ -5,6 +5,8 @@ and with BIC where it takes a score. Tetrad's two have BDeu with a sample size o
 which they are the most accurate. They need Java 21 or later, and `TETRAD_JAR` must name the jar of Tetrad 7.6.8.
 """
 
+import hashlib
+import json
 import os
 import subprocess
 import tempfile
@@ -217,3 +219,18 @@ PEERS = {
     **{f"bnlearn {method}": partial(_bnlearn, method) for method in ("hc", "tabu", "mmhc", "h2pc")},
     **{f"Tetrad {method}": partial(_tetrad, method) for method in ("GRaSP", "BOSS")},
 }
+
+
+def remembered(peer, case, seed):
+    """`PEERS[peer](case)`, from the folder that `PEER_CACHE` names if it has been run on the same rows before."""
+    if "PEER_CACHE" not in os.environ:
+        return PEERS[peer](case)
+    path = Path(os.environ["PEER_CACHE"], f"{case.name}-{case.codes.shape[1]}-{seed}-{peer.split()[-1]}.json")
+    digest = hashlib.sha1(case.codes.tobytes()).hexdigest()
+    kept = json.loads(path.read_text()) if path.exists() else {}
+    if kept.get("codes") != digest:
+        graph, seconds = PEERS[peer](case)
+        kept = {"graph": graph, "seconds": seconds, "codes": digest}
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(kept))
+    return tuple(map(tuple, kept["graph"])), kept["seconds"]

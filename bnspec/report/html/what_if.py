@@ -10,6 +10,7 @@ from bnspec.core.expressions import Abs, Product, Sum
 from bnspec.core.model import Model
 from bnspec.core.quoting import quote
 from bnspec.core.variable import Variable
+from bnspec.inference.copied_columns import copies_at
 from bnspec.inference.decisions.following import followed
 from bnspec.inference.elimination import best_plan
 from bnspec.inference.open_edges import unstated_at
@@ -45,6 +46,7 @@ def what_if(diagram: Diagram, outputs: Sequence[Output]) -> dict[str, Any] | Non
                 "captions": x.captions,
                 "decision": x.decision,
                 "unstated": unstated_at(model, {v}),
+                "copies": sorted({w for copy in copies_at(model, {v}) for w in (copy.holder, copy.other)} - {v}),
             }
             for v, x in enumerate(model.variables)
         ],

@@ -59,6 +59,11 @@ function understood(key, value) {
   if (!weights.some(Boolean) || !weights.every((weight) => weight >= 0 && weight < Infinity)) {
     return { words, problem: [bdi(name), " has no state ", bdi(value), "."] };
   }
+  if (set && variable.copies.length) {
+    const copies = joined(variable.copies.map((w) => [linkTo(w)]), ", ");
+    const why = ", so the data cannot say which one its edges belong to. Add the right ones to the spec's edges.";
+    return { words, problem: [bdi(name), " cannot be set: no case tells it from ", ...copies, why] };
+  }
   if (set && variable.unstated.length) {
     const arrows = joined(variable.unstated.map(([a, b]) => [linkTo(a), " → ", linkTo(b)]), ", ");
     const why = ". What setting it does depends on which end is the cause. Add the right direction to the spec's edges.";
