@@ -45,6 +45,8 @@ class Model:
     """The edges whose direction only the data gave. An edge that is neither open nor learned is stated."""
     trust_learned_directions: bool = False
     copies: tuple[Copy, ...] = ()
+    alike: tuple[tuple[int, ...], ...] = ()
+    """All groups of copied columns, whether or not an edge is in doubt. No file keeps them."""
 
     @cached_property
     def names(self) -> Names:

@@ -88,7 +88,7 @@ def build(
     if plan.steps:
         if data and not plan.fit.keeps_tables:
             graphs = _with_facts(plan, graphs)
-            graph = for_outputs(plan, graphs.graph)
+            graph = for_outputs(plan, graphs.graph, graphs.alike)
         if failures := list(unlinked(variables, graph, plan.facts, knowledge, learned=True)):
             raise BnspecError(*(failure.diagnostics[0] for failure in failures))
     if plan.steps and any(constraint.if_linked is not None for constraint in knowledge.constraints):
@@ -110,6 +110,7 @@ def build(
         learned_edges=unstated_edges(plan, graph) - graphs.open_edges,
         trust_learned_directions=plan.trust_learned_directions,
         copies=graphs.copied_columns,
+        alike=graphs.alike,
     )
     for fact in plan.facts:
         try:

@@ -14,13 +14,14 @@ from bnspec.structure.copied_columns import copied_columns, favouring_originals,
 
 class CopiedColumns:
     def __init__(self, plan: Plan, data: Data | None) -> None:
-        self._plan, self._groups = plan, copied_columns(data) if data else []
+        self._plan = plan
+        self.groups = tuple(map(tuple, copied_columns(data))) if data else ()
 
     def as_searched(self, step: Step) -> Step:
         """The step with a rule for the choice between copies. The published methods and scores make their own."""
         if step.kind != "learn" or step.options.score != "auto":
             return step
-        return replace(step, rules=favouring_originals(step.rules, step.beliefs, self._groups))
+        return replace(step, rules=favouring_originals(step.rules, step.beliefs, self.groups))
 
     def marks(self, graph: Graph, open_edges: frozenset[Edge]) -> tuple[Copy, ...]:
         """The choices that the last step's graph leaves in doubt."""
@@ -28,7 +29,7 @@ class CopiedColumns:
         beliefs = [belief for step in steps for belief in step.beliefs]
         for name in {name for step in steps for name in step.inputs} & opinions.keys():
             beliefs += opinions[name].beliefs
-        return unplaced(graph, open_edges, steps[-1].rules, beliefs, self._groups)
+        return unplaced(graph, open_edges, steps[-1].rules, beliefs, self.groups)
 
     def warnings(self, marks: Sequence[Copy]) -> tuple[Diagnostic, ...]:
         texts = (described(self._plan.variables, copy) for copy in marks)

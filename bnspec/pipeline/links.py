@@ -37,12 +37,12 @@ def for_facts(plan: Plan, graph: Graph) -> Graph:
     return graph
 
 
-def for_outputs(plan: Plan, graph: Graph) -> Graph:
+def for_outputs(plan: Plan, graph: Graph, alike: tuple[tuple[int, ...], ...] = ()) -> Graph:
     """With the links for the effects that the outputs ask for, and for those of the decisions on the utilities."""
     worth = utility_query("", plan.variables, plan.utilities)
     terms = [replace(worth, do=((d, 0),)) for d, variable in enumerate(plan.variables) if variable.decision]
     terms += quantities(*(output.expression for output in plan.outputs))
-    return for_effects(plan, Model("", plan.variables, graph, ()), terms)[0]
+    return for_effects(plan, Model("", plan.variables, graph, (), alike=alike), terms)[0]
 
 
 def for_effects(plan: Plan, model: Model, terms: Sequence[Query]) -> tuple[Graph, list[Edge]]:
@@ -66,6 +66,9 @@ def with_links(
         for v, _ in term.do:
             # What comes before a variable is no effect of it.
             later = asked - ancestors(graph, [v, *known.get(v, ())])
+            # Beside its copy, a column's effect would be a share of theirs that no case bears on.
+            copies = {w for group in model.alike if v in group for w in group}
+            later = {target for target in later if copies.isdisjoint(ancestors(graph, [target]))}
             for target in filter(later.__contains__, topological_order(graph)):
                 if rules.allowed[v, target] and not has_bearing(graph, term, v, [target]):
                     if may_add((v, target)):

@@ -60,6 +60,7 @@ class Graphs:
     """The tables that came with the families which the last step took, each with its input's name."""
     copies: Copies | None = None
     copied_columns: tuple[Copy, ...] = ()
+    alike: tuple[tuple[int, ...], ...] = ()
     column_warnings: tuple[Diagnostic, ...] = ()
 
     @property
@@ -123,7 +124,7 @@ def _run_steps(plan: Plan, data: Data | None, executor: Executor, *, explain: bo
         found = Graphs(graph, open_edges, {**found.by_name, step.name: graph}, (*found.records, record), inherited)
         opinions[step.name] = _opinion(plan, step.name, graph)
     marks = columns.marks(found.graph, found.open_edges)
-    return replace(found, copied_columns=marks, column_warnings=columns.warnings(marks))
+    return replace(found, copied_columns=marks, alike=columns.groups, column_warnings=columns.warnings(marks))
 
 
 def _filled(step: Step, data: Data, seed: int, executor: Executor) -> Data:

@@ -73,7 +73,7 @@ def test_setting_a_copy_is_refused_and_setting_its_cause_is_not(cases, pipeline,
 
 @pytest.mark.parametrize(
     ("lines", "effect"),
-    [({"edges": ["no edge B -> C"]}, 0.5), ({"edges": ["B -> C"]}, 0.2), ({"edges": ["no edge A -> C"]}, 0.2)],
+    [({"edges": ["A -> C"]}, 0.5), ({"edges": ["B -> C"]}, 0.2), ({"edges": ["no edge A -> C"]}, 0.2)],
     ids=str,
 )
 def test_a_belief_settles_it(cases, lines, effect):
