@@ -54,7 +54,7 @@ def command(
     from bnspec.inference import answers
     from bnspec.inference.decisions.following import answering
     from bnspec.inference.query import Query
-    from bnspec.pipeline.models import open_model
+    from bnspec.pipeline.models import is_spec, open_model
     from bnspec.report.terminal.answers import all_text, answer_text, explanation_text, sensitivity_text, value_text
 
     with common.working() as executor:
@@ -71,6 +71,8 @@ def command(
     # With --all, every variable is asked about.
     asked = [replace(terms[0], events=tuple((v, ()) for v in range(len(names.variables))))] if every else terms
     model, posterior = answering(opened.linked(asked), opened.posterior, terms, whole=every or mpe or sensitivity)
+    if is_spec(path) and not (interval or samples or mpe):
+        common.complain(opened.guesses(model, asked))
     result: Mapping[str, object]
     if not isinstance(query, Query) or query.kind != "probability":
         if mpe or sensitivity or samples:

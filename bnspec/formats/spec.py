@@ -45,6 +45,15 @@ def write(network: NetworkFile, notes: list[Diagnostic]) -> str:
     edges = [
         f"{', '.join(names[p] for p in parents)} -> {names[v]}" for v, parents in enumerate(network.graph) if parents
     ]
+    if unstated := sorted(network.open_edges | network.learned):
+        lines += [
+            "",
+            "# Nobody stated the direction of these edges, but `do` takes all of `edges` as stated. Check each:",
+        ]
+        lines += [
+            f"#   {names[a]} -> {names[b]}{' (could as well be reversed)' * ((a, b) in network.open_edges)}"
+            for a, b in unstated
+        ]
     lines += ["", "edges:" if edges else "edges: []", *(f"  - {scalar(edge, flow=False)}" for edge in edges)]
     tables = []
     for v, table in enumerate(network.tables):

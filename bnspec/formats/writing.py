@@ -119,7 +119,12 @@ def _note_losses(network: NetworkFile, dialect: Dialect, notes: list[Diagnostic]
         ("mark on the learned direction", network.learned),
         ("mark on the choice between copies", {edge for copy in network.copies for edge in copy.edges}),
     ):
-        held[what] = [f"{variables[p].name} -> {variables[c].name}" for p, c in sorted(edges)]
+        if edges and what not in dialect.keeps:
+            note = left_out(
+                what, [f"{variables[p].name} -> {variables[c].name}" for p, c in sorted(edges)], dialect.title
+            )
+            hint = "the new file states these arrows as they stand, so check them before you ask it about `do`"
+            notes.append(replace(note, hint=hint * ("tables" in dialect.keeps)))
     notes += [
         left_out(what, names, dialect.title) for what, names in held.items() if names and what not in dialect.keeps
     ]

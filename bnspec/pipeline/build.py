@@ -22,7 +22,7 @@ from bnspec.inference.open_edges import refuse_unstated
 from bnspec.parameters.em.records import EmRecord
 from bnspec.parameters.fit import Fit, Fitter
 from bnspec.pipeline.directions import unstated_edges
-from bnspec.pipeline.labels import check_labels
+from bnspec.pipeline.labels import check_labels, unidentified
 from bnspec.pipeline.links import for_effects, for_facts, for_outputs, refuse_lacking
 from bnspec.pipeline.load import LoadedSpec
 from bnspec.pipeline.structure import Graphs, find_graphs
@@ -43,6 +43,8 @@ class Build:
     em: EmRecord | None
     fit_seconds: float
     utilities: tuple[Utility, ...]
+    notes: tuple[Diagnostic, ...] = ()
+    """Warnings on the spec's own build, which that of a fold need not repeat."""
 
     @cached_property
     def diagram(self) -> Diagram:
@@ -54,7 +56,7 @@ class Build:
 
     @property
     def warnings(self) -> tuple[Diagnostic, ...]:
-        return (*self.graphs.warnings, *self.fit.warnings)
+        return (*self.graphs.warnings, *self.notes, *self.fit.warnings)
 
     @property
     def rejections(self) -> tuple[Diagnostic, ...]:
@@ -182,9 +184,11 @@ def build_spec(loaded: LoadedSpec, executor: Executor, *, explain: bool = True) 
     for output in plan.outputs if plan.steps and not plan.fit.keeps_tables else ():
         lacking = for_effects(plan, built.model, list(quantities(output.expression)))[1]
         refuse_lacking(built.model, lacking, *output.spans)
+    notes = list(dataset.copies.warnings if dataset.copies else ())
     if built.em and built.em.hidden:
         from bnspec.pipeline.panel import as_fact, counted_pools
 
         pooled = map(as_fact, counted_pools(plan.variables, plan.knowledge.overall_estimates, built.data))
         check_labels(loaded.document, built.model, built.knowledge, (*plan.facts, *pooled), built.em.hidden)
-    return built
+        notes += unidentified(plan, built.model, built.em.hidden)
+    return replace(built, notes=tuple(notes))

@@ -1,14 +1,66 @@
-"""What a plan's structure steps make of copied rows."""
+"""What a plan makes of copied rows."""
 
+from dataclasses import replace
 from functools import cached_property
 
+import numpy as np
+
 from bnspec.compiler.plan import Plan
-from bnspec.core.diagnostics import Diagnostic, Span, warning
+from bnspec.core.diagnostics import BnspecError, Diagnostic, Span, warning
+from bnspec.data.cases import Cases, binned
 from bnspec.data.coded import Data
 
 
+class CopiedCases:
+    """Under the default methods, copies are left out before anything is held out, learned or counted."""
+
+    def __init__(self, plan: Plan, cases: Cases) -> None:
+        self._plan, self._cases = plan, cases
+
+    @staticmethod
+    def applies(plan: Plan) -> bool:
+        return plan.fit.method == "posterior" and all(step.options.score == "auto" for step in plan.steps)
+
+    @cached_property
+    def cases(self) -> Cases:
+        return replace(self._thinned(), without_copies=True)
+
+    def _thinned(self) -> Cases:
+        from bnspec.structure.repeats import without_repeats
+
+        cases = self._cases
+        if cases.weights.max() == 1:
+            return cases
+        try:
+            data = cases.coded()
+        except BnspecError:  # The build will say so, of its own cases.
+            return cases
+        thinned = without_repeats(data, self._plan.seed, None if self._plan.steps else self._plan.graph)
+        if thinned is data:
+            return cases
+        # Rows that differ in a number are separate cases, even in one bin.
+        columns = enumerate(zip(data.variables, cases.codes, strict=True))
+        codes = [binned(cases.numbers[v], own) if v in cases.numbers else column for v, (own, column) in columns]
+        rows = np.unique(codes, axis=1, return_inverse=True)[1].ravel()
+        kept = np.rint(cases.weights * (thinned.weights / data.weights)[rows]).clip(1).astype(np.int64)
+        return cases.apart(cases.weights - kept)[0]
+
+    @property
+    def warnings(self) -> tuple[Diagnostic, ...]:
+        hint = "the copies were left out. If they are separate cases, name a column of case numbers as `data.group`"
+        return _warnings(self._plan, self._cases.count, self.cases.count, hint)
+
+
+def _warnings(plan: Plan, count: int, fewer: int, hint: str) -> tuple[Diagnostic, ...]:
+    message = f"the {count:,} cases look like copies of about {fewer:,}: chance cannot explain their repeats"
+    return (warning("repeated-rows", message, Span(plan.file), hint=hint),) * (fewer < count)
+
+
 class Copies:
-    """The published scores take the cases as they are. With them, copies are looked for only if warnings are read."""
+    """For the structure steps, where the tables count every row.
+
+    The published scores take the cases as they are. With them, copies are looked for only if warnings are read.
+    """
 
     def __init__(self, plan: Plan, data: Data) -> None:
         self._plan, self._data = plan, data
@@ -21,19 +73,15 @@ class Copies:
 
     @property
     def warnings(self) -> tuple[Diagnostic, ...]:
-        if self._thinned is self._data:
-            return ()
-        count, fewer = self._data.count, self._thinned.count
-        message = f"the {count:,} cases look like copies of about {fewer:,}: chance cannot explain their repeats"
         hint = "remove the copies, which make the model look surer than it is" + (
             ". The graph was learned without them; if they are separate cases, set `score: bic` to count them all"
             if self._dropped
             else " and can link unrelated variables"
         )
-        return (warning("repeated-rows", message, Span(self._plan.file), hint=hint),)
+        return _warnings(self._plan, self._data.count, self._thinned.count, hint)
 
     @cached_property
     def _thinned(self) -> Data:
         from bnspec.structure.repeats import without_repeats
 
-        return without_repeats(self._data, self._plan.seed)
+        return self._data if self._data.without_copies else without_repeats(self._data, self._plan.seed)

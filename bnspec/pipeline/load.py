@@ -18,6 +18,7 @@ from bnspec.data.auto_bins import FEW, with_bins
 from bnspec.data.cases import Cases
 from bnspec.data.files.source import Source, find_files
 from bnspec.pipeline.bins import bin_counts
+from bnspec.pipeline.copies import CopiedCases
 from bnspec.spec.document import Document, load
 from bnspec.spec.fields import ConstraintItem
 
@@ -32,6 +33,7 @@ class Dataset:
     test_paths: tuple[Path, ...] = ()
     absent: frozenset[int] = frozenset()
     """The variables of a locked model for which a batch has no column. They are gaps in `cases`."""
+    copies: CopiedCases | None = None
 
     @property
     def columns(self) -> ColumnSummary:
@@ -41,7 +43,7 @@ class Dataset:
 
     def split(self, seed: int) -> tuple[Cases, Cases | None]:
         """The training cases, and those of `data.test`."""
-        cases = at_hand(self.cases)
+        cases = self.copies.cases if self.copies else at_hand(self.cases)
         return cases.split(self.test, seed) if isinstance(self.test, float) else (cases, self.test)
 
 
@@ -88,6 +90,14 @@ def load_spec(
         plan, warnings = _checked_plan(document, dataset, found, data is not None)
     if dataset and isinstance(dataset.cases, Shards):
         digests |= dataset.cases.digests
+    # Counts, survey weights and groups say what each row is worth.
+    elif (
+        dataset
+        and isinstance(cases := dataset.cases, Cases)
+        and not (locked or cases.design or dataset.source.weight)
+        and CopiedCases.applies(plan)
+    ):
+        dataset = replace(dataset, copies=CopiedCases(plan, cases))
     data_paths = (*dataset.source.paths, *dataset.test_paths) if dataset else ()
     own = {spec: document.sha256} if isinstance(spec, Path) else {}
     inputs = own | {path: digests[path] for path in (*data_paths, *plan.network_files)}

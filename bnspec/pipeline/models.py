@@ -54,6 +54,14 @@ class Opened:
         """The diagram to ask, in which no effect is zero only because a search left out its link."""
         return self.posterior.linked(self.diagram, list(terms)) if self.posterior else self.diagram
 
+    def guesses(self, model: Model, terms: Iterable[Query]) -> list[Diagnostic]:
+        """Where `model`'s answers rest on rows with nothing behind them. Only a spec tells."""
+        from bnspec.pipeline.posterior import ModelPosterior
+        from bnspec.pipeline.support import empty_rows
+
+        own = self.posterior
+        return list(empty_rows(own.plan, own.built, model, list(terms))) if isinstance(own, ModelPosterior) else []
+
     def solve(self, given: Query) -> Solution:
         """A network file whose diagram cannot be solved is refused at the line of its last decision."""
         from bnspec.inference.decisions.solver import solve

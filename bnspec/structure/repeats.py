@@ -17,25 +17,26 @@ from bnspec.core.tables import case_rows
 from bnspec.data.coded import Data
 from bnspec.data.counts import graph_counts
 from bnspec.data.design import Design
-from bnspec.structure.search.step import learn
 
 _FEWEST_ROWS = 20  # repeated ones, to judge by
 _EXCESS = 4 / 3  # of cases over what chance gives, which leaves room for a network that fits poorly
 _SAMPLES = 500, 40_000  # rows at most
 
 
-def without_repeats(data: Data, seed: int = 0) -> Data:
-    """The cases less their copies, or `data` itself if chance explains its equal rows."""
+def without_repeats(data: Data, seed: int = 0, stated: Graph | None = None) -> Data:
+    """The cases less their copies, or `data` itself if chance explains its equal rows, as under a `stated` graph."""
     if data.sample:
         # The design effect of groups allows for the copies in them.
         return _weighted_without_repeats(data, seed) if data.sample.design.groups is None else data
     if (data.weights > 1).sum() < _FEWEST_ROWS:
         return data
     if (factor := np.gcd.reduce(data.weights)) > 1:
-        return without_repeats(data.reweighted(data.weights // factor), seed)
+        return without_repeats(data.reweighted(data.weights // factor), seed, stated)
     # Here a gap is a state like any other.
     variables = tuple(replace(v, states=(*v.states, "")) for v in data.variables)
     marked = data if data.complete else replace(data, variables=variables)
+    if stated and _thinned(marked, stated) is None:
+        return data
     thinned = data
     for graph in _explanations(marked, seed):
         if (weights := _thinned(marked, graph)) is None:
@@ -56,6 +57,8 @@ def _explanations(data: Data, seed: int) -> Iterator[Graph]:
     """Ever dearer graphs. They are learned from each row once, or they would learn the copies."""
     size, rows = len(data.variables), len(data.weights)
     yield ((),) * size
+    from bnspec.structure.search.step import learn
+
     steps = sorted({1 + rows // most for most in _SAMPLES}, reverse=True)
     for step, effort in (steps[0], "one pass"), *((step, "quick") for step in steps):
         once = data.reweighted(1 * (generator(seed, "repeats").random(rows) < 1 / step))

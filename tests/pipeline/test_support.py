@@ -1,0 +1,74 @@
+"""Copies of cases, and rows or hidden variables that no case settles, do not pass for evidence."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from click.testing import CliRunner
+
+import bnspec
+from bnspec.cli.main import bnspec as command
+
+NAMES = [f"V{k}" for k in range(12)]
+NOISE = pd.DataFrame(np.random.default_rng(0).integers(5, size=(300, 12)), columns=NAMES)
+VARIABLES = {name: list(range(5)) for name in NAMES}
+FLAG = ["no", "yes"]
+
+
+@pytest.mark.parametrize("lines", [{}, {"edges": ["V1, V2, V3 -> V0"]}], ids=["learned", "stated"])
+@pytest.mark.parametrize("times", [3, np.arange(300) % 5 + 1], ids=["even", "uneven"])
+def test_copies_change_no_table_interval_or_metric(lines, times):
+    spec = {"bnspec": 1, "variables": VARIABLES, "data": {"test": {"fraction": 0.3}}} | lines
+    spec["checks"] = ["accuracy(V0) < 0.3"]
+    once, copied = (bnspec.run(spec, data=frame) for frame in (NOISE, NOISE.loc[NOISE.index.repeat(times)]))
+    assert [[each.code for each in own.warnings] for own in (once, copied)] == [[], ["repeated-rows"]]
+    assert copied.checks[0].message == once.checks[0].message
+    assert copied.network.query("V0", interval=True).equals(once.network.query("V0", interval=True))
+
+
+def test_copies_with_a_binned_column_and_rows_that_are_said_to_be_cases():
+    frame = NOISE.assign(X=np.arange(300) / 7).loc[NOISE.index.repeat(np.arange(300) % 3 + 1)]
+    variables = VARIABLES | {"X": {"bins": 3}}
+    spec = {"bnspec": 1, "variables": variables, "edges": []}
+    assert bnspec.run(spec, data=frame).record["cases"] == 300
+    assert bnspec.run(spec | {"data": {"group": "id"}}, data=frame.assign(id=range(600))).record["cases"] == 600
+
+
+@pytest.mark.parametrize(
+    ("query", "lines", "warned"),
+    [
+        ("P(B=yes | A=yes)", {}, True),
+        ("P(B=yes | do(A=yes)) - P(B=yes | do(A=no))", {}, True),
+        ("P(B=yes | A=no)", {}, False),
+        ("P(B=yes)", {}, False),
+        ("P(A=yes)", {}, False),
+        ("P(B=yes | A=yes)", {"constraints": ["P(B=yes | A=yes) <= 0.1"]}, False),
+    ],
+)
+def test_a_query_says_when_it_rests_on_an_empty_row(tmp_path, query, lines, warned):
+    (tmp_path / "cases.csv").write_text("A,B\n" + "no,no\n" * 99 + "no,yes\n")
+    spec = {"bnspec": 1, "data": "cases.csv", "variables": {"A": FLAG, "B": FLAG}, "edges": ["A -> B"]} | lines
+    (tmp_path / "spec.yaml").write_text(yaml.safe_dump(spec))
+    result = CliRunner().invoke(command, ["query", str(tmp_path / "spec.yaml"), query], catch_exceptions=False)
+    assert result.exit_code == 0
+    assert ("100% of this rests on rows of `B` that no case shows, such as `A=yes`" in result.stderr) == warned
+    assert bool(result.stderr) == warned
+
+
+@pytest.mark.parametrize(("children", "warned"), [("AB", True), ("ABC", False)])
+def test_a_binary_hidden_variable_needs_three_children(children, warned):
+    rng = np.random.default_rng(0)
+    chances = np.where(rng.random(500) < 0.3, 0.9, 0.1)
+    frame = pd.DataFrame({name: np.where(rng.random(500) < chances, "yes", "no") for name in children})
+    variables = {"H": {"states": FLAG, "hidden": True}} | dict.fromkeys(children, FLAG)
+    spec = {"variables": variables, "edges": [f"H -> {', '.join(children)}"], "constraints": ["H increases A"]}
+    found = [each.message for each in bnspec.run({"bnspec": 1} | spec, data=frame).warnings]
+    assert found == ["no number of cases can settle `H`: it takes 5 numbers, and they show 3"] * warned
+
+
+def test_a_converted_model_names_the_directions_that_nobody_stated(tmp_path):
+    frame = pd.DataFrame({"A": FLAG * 50, "B": FLAG * 45 + FLAG[::-1] * 5})
+    network = bnspec.run({"bnspec": 1}, data=frame).network
+    assert any("before you ask it about `do`" in note.hint for note in network.save(tmp_path / "spec.yaml"))
+    ((parent, child),) = network.open_edges
+    assert f"#   {parent} -> {child} (could as well be reversed)" in (tmp_path / "spec.yaml").read_text()
