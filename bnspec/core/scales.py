@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from bnspec.core.variable import Variable, fold, number
 
@@ -64,6 +65,12 @@ def _word(state: str) -> str:
 
 def plain_order(states: Sequence[str]) -> list[str] | None:
     """The states from lowest to highest, if they are steps of a common scale or ranges such as `<10` and `10-20`."""
+    order = _plain_order(tuple(states))
+    return None if order is None else list(order)
+
+
+@lru_cache(256)  # Many columns have the same states.
+def _plain_order(states: tuple[str, ...]) -> Sequence[str] | None:
     words = {_word(state): state for state in states}
     for scale in _SCALES:
         if len(words) == len(states) and words.keys() <= set(scale):

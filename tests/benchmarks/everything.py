@@ -1,30 +1,45 @@
 """Times every command and public function: python -m tests.benchmarks.everything [start] [commands] [functions]
 
-The networks are random, so nothing was tuned on them.
+`start` times whole processes. The other parts give each job's CPU seconds in this process, on a small network and with
+ten times its variables or rows. A job may then take ten times as long. Ten times the variables may take a hundred times
+as long where the job is about every pair of them, or is an inference for each. A `!` marks a job that takes over half
+as long again. The networks are random, so nothing was tuned on them.
 """
 
 import argparse
+import gc
 import itertools
 import math
 import os
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from functools import cached_property
+from contextlib import chdir
+from functools import cached_property, partial
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
+from click.testing import CliRunner
 
 import bnspec
+from bnspec.cli.main import bnspec as program
+from bnspec.core.blas import one_blas_thread
+from bnspec.core.executor import Executor, cores
 from bnspec.core.model import Model
 from bnspec.core.tables import configurations
 from bnspec.core.variable import Variable
-from tests.benchmarks.peers import timed
+from bnspec.elicit.sheet import DIRECTION, DIRECTIONS, HIGHEST, LOWEST, QUESTION, REFERENCE, HowMany, decode
+from bnspec.report.live.view import View
 from tests.support import ROOT
 
-SIZES = [(10, 1_000), (100, 10_000), (100, 100_000), (1_000, 10_000)]
+SIZES = [(20, 2_000), (200, 2_000), (20, 20_000)]
+OF_PAIRS = re.compile("learn|decompose|merge|target|Classifier|check --(data|locked)|deci|explain|sensitivity")
+FEW = 5
+"""Facts and utilities. Each is an inference on the whole network, so their number is a size of its own."""
 NEARBY = 8
 """Parents come from this many variables before a node, which keeps exact inference within reach at any size."""
 
@@ -59,8 +74,16 @@ def true_constraints(model, count, rng):
             yield f"{max(0, table[low, k] - 0.2):.2f} <= {cell(low)} <= {min(1, table[low, k] + 0.2):.2f}"
 
 
+def listed(key, lines, indent=""):
+    return f"{indent}{key}:\n" + "".join(f"{indent}  - {line}\n" for line in lines)
+
+
+def near(chance, by):
+    return f"{max(0.001, chance - by):.3f} <= {{}} <= {min(0.999, chance + by):.3f}"
+
+
 class Workload:
-    """A network, rows drawn from it, and a spec for each pipeline, in one folder."""
+    """A network, rows drawn from it, and a spec for each feature, in one folder. Constraints and a panel grow too."""
 
     def __init__(self, folder, size, rows, seed):
         self.folder, self.rows, rng = folder, rows, np.random.default_rng([seed, size])
@@ -68,132 +91,210 @@ class Workload:
         self.network = bnspec.Network(self.model)
         self.frame = self.network.sample(rows, seed)
         self.given = self.frame.iloc[0, 1:6].to_dict()
+        self.query = f"P(X0=s0 | {', '.join(f'{name}={state}' for name, state in self.given.items())})"
         self.network.save(folder / "true.bif")
         self.network.save(folder / "true.json")
-        self.frame.to_csv(folder / "rows.csv", index=False)
         self.half = self.frame.iloc[: rows // 20, 1::2]
-        self.half.to_csv(folder / "half.csv", index=False)
-        head = "bnspec: 1\nvariables:\n" + "".join(
-            f"  {v.name}: [{', '.join(v.states)}]\n" for v in self.model.variables
+        for name, frame in {
+            "rows": self.frame,
+            "half": self.half,
+            "new": self.network.sample(rows, seed + 1),
+            "gaps": self.frame.mask(rng.random(self.frame.shape) < 0.1),
+            "survey": self.frame.assign(w=rng.uniform(1, 5, rows).round(2), home=np.arange(rows) // 3),
+        }.items():
+            frame.to_csv(folder / f"{name}.csv", index=False)
+        for name, text in self.specs(rng).items():
+            (folder / f"{name}.yaml").write_text(text)
+
+    def specs(self, rng):
+        model, size = self.model, len(self.model.graph)
+        head = "bnspec: 1\nvariables:\n" + "".join(f"  {v.name}: [{', '.join(v.states)}]\n" for v in model.variables)
+        edges, data = listed("edges", (f"{a} -> {b}" for a, b in self.network.edges)), "data: rows.csv\n"
+        beliefs = listed("constraints", true_constraints(model, 5 * size, rng))
+        marginals = [f"P(X{v}=s0)" for v in range(FEW)]
+        facts = listed("facts", (near(self.network.evaluate(text), 0.05).format(text) for text in marginals))
+        cells = [(first_cell(model, v), model.tables[v][0, 0]) for v in range(0, size, 2)]
+        panel = "experts:\n" + "".join(
+            f"  Member {k}:\n" + listed("estimates", (near(p, k / 20).format(text) for text, p in cells), "    ")
+            for k in (1, 2, 3)
         )
-        edges = "edges:\n" + "".join(f"  - {a} -> {b}\n" for a, b in self.network.edges)
-        beliefs = "constraints:\n" + "".join(f"  - {line}\n" for line in true_constraints(self.model, 5 * size, rng))
-        data = "data: rows.csv\n"
-        for name, body in {
+        root = model.graph.index(())
+        deciding = re.sub(rf"X{root}: (.*)", rf"X{root}: {{states: \1, decision: true}}", head)
+        worths = "".join(f"  U{v}: {{given: {{X{v}=s0: 10}}, otherwise: 0}}\n" for v in range(FEW))
+        bodies = {
             "beliefs": edges + beliefs,
             "fit": data + edges + "checks: [P(X0=s0) > 0]\n",
+            "metrics": data + edges + "checks: [accuracy(X0) > 0, log_loss < 1000]\n",
+            "outputs": data + edges + listed("outputs", marginals[:3]),
+            "gaps": "data: gaps.csv\n" + edges,
+            "survey": "data: {path: survey.csv, weight: {column: w, kind: survey}, group: home}\n" + edges,
             "posterior": data + edges + beliefs,
             "camap": data + edges + beliefs + "pipeline: camap\n",
+            "facts": data + edges + facts,
+            "panel": data + edges + panel,
             "learn": data,
-            "quick": data + "pipeline: [learn: {effort: quick, score: bic}]\n",
+            "learn with gaps": "data: gaps.csv\n",
+            "quick learn": data + "pipeline: [learn: {effort: quick, score: bic}]\n",
             "decompose": data + "pipeline: decompose\n",
             "merge": data + edges + "pipeline: merge\n",
-        }.items():
-            (folder / f"{name}.yaml").write_text(head + body)
+            "target": data + "target: X0\n",
+        }
+        specs = {name: head + body for name, body in bodies.items()}
+        return specs | {"decision": deciding + data + edges + "utilities:\n" + worths}
+
+    def run(self, *line):
+        with chdir(self.folder):
+            result = CliRunner().invoke(program, list(map(str, line)), catch_exceptions=False)
+        assert result.exit_code < 2, result.output
+
+    def fresh(self, name):
+        """A file that a command will not write over."""
+        (self.folder / name).unlink(missing_ok=True)
+        return name
+
+    def locked(self, spec):
+        if not (self.folder / f"{spec}.lock.json").exists():
+            self.run("check", f"{spec}.yaml", "--update")
+        return spec
 
     @cached_property
-    def peer(self):
-        import pyagrum
+    def answers(self):
+        """A workbook with an answer for each variable."""
+        import openpyxl
 
-        return pyagrum.loadBN(str(self.folder / "true.bif"))
+        self.run("elicit", "fit.yaml", "--out", "answers.xlsx", "--questions", len(self.model.graph))
+        book = openpyxl.load_workbook(self.folder / "answers.xlsx")
+        rows = (row for sheet in book for row in sheet.iter_rows())
+        headings = [cell.value for cell in next(row for row in rows if QUESTION in [cell.value for cell in row])]
+        for row in (dict(zip(headings, row, strict=False)) for row in rows):
+            if reference := REFERENCE in row and decode(str(row[REFERENCE].value)):
+                is_range = isinstance(reference.question, HowMany)
+                for heading, value in ({LOWEST: 10, HIGHEST: 60} if is_range else {DIRECTION: DIRECTIONS[0]}).items():
+                    row[heading].value = value
+        book.save(self.folder / "answers.xlsx")
+        return "answers.xlsx"
+
+    def copied(self, spec):
+        return shutil.copy(self.folder / f"{spec}.yaml", self.folder / "copy.yaml")
 
 
-def command(folder, *arguments, cold=False):
-    """Seconds for the whole process. `cold` gives it no compiled kernels."""
-    for leftover in ("draft.yaml", "questions.xlsx"):
-        (folder / leftover).unlink(missing_ok=True)
-    with tempfile.TemporaryDirectory() as cache:
-        environment = os.environ | {"PYTHONPATH": str(ROOT)} | ({"NUMBA_CACHE_DIR": cache} if cold else {})
-        start = time.perf_counter()
-        line = [sys.executable, "-m", "bnspec", *map(str, arguments)]
-        subprocess.run(line, cwd=folder, env=environment, check=True, capture_output=True)
-        return time.perf_counter() - start
+def first_cell(model, v):
+    given = ", ".join(f"X{p}=s0" for p in model.graph[v])
+    return f"P(X{v}=s0{' | ' * bool(given)}{given})"
 
 
 def commands(load):
-    query = f"P(X0 | {', '.join(f'{name}={state}' for name, state in load.given.items())})"
-    runs = {
-        f"run, {name}": ("run", f"{name}.yaml") for name in ("fit", "posterior", "camap", "learn", "decompose", "merge")
-    }
-    return {
-        "validate, 5 constraints a variable": ("validate", "beliefs.yaml"),
-        **runs,
-        "check": ("check", "fit.yaml"),
+    """For each command, what gives its arguments and prepares the files that they name."""
+    query, predict = load.query, ("half.csv", "--target", "X0", "--out", "predicted.csv")
+    specs = sorted(path.stem for path in load.folder.glob("*.yaml") if path.stem not in ("beliefs", "copy", "draft"))
+    plain = {
+        "validate": ("validate", "beliefs.yaml"),
+        "validate --plan": ("validate", "beliefs.yaml", "--plan"),
+        **{f"run, {name}": ("run", f"{name}.yaml") for name in specs},
+        "check --update": ("check", "fit.yaml", "--update"),
+        "check --update, learn": ("check", "learn.yaml", "--update"),
         "compare": ("compare", "fit.yaml"),
+        "decide": ("decide", "decision.yaml"),
         "query": ("query", "true.json", query),
-        "predict": ("predict", "true.json", "half.csv", "--target", "X0", "--out", "predicted.csv"),
+        "query --all": ("query", "true.json", "--all", "--given", "X1=s0"),
+        "query --mpe": ("query", "true.json", "X1=s0", "--mpe"),
+        "query --sensitivity": ("query", "true.json", query, "--sensitivity"),
+        "query --samples": ("query", "true.json", query, "--samples", 10 * load.rows),
+        "query --interval, spec": ("query", "fit.yaml", query, "--interval"),
+        "query --interval, spec with facts": ("query", "facts.yaml", query, "--interval"),
+        "query --interval, spec with learn": ("query", "learn.yaml", query, "--interval"),
+        "predict": ("predict", "true.json", *predict),
+        "predict --explain": ("predict", "true.json", *predict, "--explain"),
+        "predict --interval": ("predict", "fit.yaml", *predict, "--interval"),
         "sample": ("sample", "true.json", "--rows", load.rows, "--out", "sampled.csv"),
-        "diff": ("diff", "true.json", "build/fit/model.json"),
-        "convert to XDSL": ("convert", "true.bif", "true.xdsl"),
-        "convert to SVG": ("convert", "true.bif", "true.svg"),
-        "init": ("init", "rows.csv", "--out", "draft.yaml"),
-        "elicit": ("elicit", "fit.yaml", "--out", "questions.xlsx"),
+        "diff": ("diff", "true.json", "fit.yaml"),
+        "diff --markdown --draw": ("diff", "true.json", "fit.yaml", "--markdown", "--draw", "diff.svg"),
+        **{f"convert to {kind}": ("convert", "true.bif", f"made/true.{kind}") for kind in ("xdsl", "yaml", "svg")},
         "schema": ("schema", "spec"),
     }
 
+    def check(*options):
+        return lambda: ("check", f"{load.locked('fit')}.yaml", *options)
 
-def functions(load):
-    """Each public function, with the fastest peer's way of doing the same where there is one."""
-    import pyagrum
-    import pyarrow
-    import pybnesian
+    def interval(spec):
+        return lambda: ("query", f"{load.locked(spec)}.lock.json", query, "--interval")
 
-    network, frame, folder, bn = load.network, load.frame, load.folder, load.peer
-    schema = pyarrow.schema((name, pyarrow.dictionary(pyarrow.int8(), pyarrow.string(), True)) for name in frame)
-    batch, kind = pyarrow.RecordBatch.from_pandas(frame).cast(schema), pybnesian.DiscreteBNType()
+    def writing(name, *line):
+        return lambda: (*line, "--out", load.fresh(name))
 
-    def peer_engine(given):
-        engine = pyagrum.LazyPropagation(bn)
-        engine.setEvidence(given)
-        return engine
+    return {name: partial(tuple, line) for name, line in plain.items()} | {
+        "check --markdown --junit": check("--markdown", "--junit", "checks.xml"),
+        "check --data": check("--data", "new.csv"),
+        "check --locked": check("--locked", "--data", "new.csv"),
+        "query --interval, lock": interval("fit"),
+        "query --interval, lock with facts": interval("facts"),
+        "query --interval, lock with learn": interval("learn"),
+        "init": writing("draft.yaml", "init", "rows.csv"),
+        "init --target": writing("draft.yaml", "init", "rows.csv", "--target", "X0"),
+        "elicit": writing("questions.xlsx", "elicit", "fit.yaml"),
+        "elicit --about --facts": writing("questions.xlsx", "elicit", "fit.yaml", "--about", "X0", "--facts"),
+        "elicit --answers --into": lambda: (
+            "elicit",
+            (spec := load.copied("fit")),
+            "--answers",
+            load.answers,
+            "--into",
+            spec,
+        ),
+    }
 
-    def peer_query(given):
-        engine = peer_engine(given)
-        engine.addTarget("X0")
-        return engine.posterior("X0")
 
-    def peer_predict():
-        engine = peer_engine({})
-        engine.addTarget("X0")
-        for row in load.half.to_dict("records"):
-            engine.setEvidence(row)
-            engine.posterior("X0")
+def command_jobs(load):
+    def watch():
+        view = View(load.folder / "fit.yaml")
+        view.rebuild(Executor(cores()))
+        return partial(view.rebuild, Executor(cores()))
 
-    def peer_sample():
-        generator = pyagrum.BNDatabaseGenerator(bn)
-        generator.drawSamples(load.rows)
-        return generator.to_pandas()
+    jobs = {name: lambda line=line: partial(load.run, *line()) for name, line in commands(load).items()}
+    return dict(sorted((jobs | {"watch, a rebuild": watch}).items()))
 
-    def peer_fit():
-        pybnesian.DiscreteBN(list(frame), network.edges).fit(batch)
 
-    def peer_learn():
-        pybnesian.hc(batch, bn_type=kind, score="bic", operators=["arcs"])
+def function_jobs(load):
+    frame, folder, given = load.frame, load.folder, load.given
 
-    def fresh():
-        """A network that has no plans from earlier calls."""
-        return bnspec.Network(Model(load.model.name, load.model.variables, load.model.graph, load.model.tables))
+    def true(method, *arguments, **options):
+        """On a network that has no plans from earlier calls."""
+        model = Model(load.model.name, load.model.variables, load.model.graph, load.model.tables)
+        return partial(getattr(bnspec.Network(model), method), *arguments, **options)
 
-    def run(name):
-        return lambda: bnspec.run(folder / f"{name}.yaml", data=frame)
+    def built(spec, method, *arguments, **options):
+        return partial(getattr(bnspec.read(folder / f"{spec}.yaml"), method), *arguments, **options)
+
+    def run(spec):
+        return partial(bnspec.run, folder / f"{spec}.yaml", data=frame)
+
+    def decision():
+        decide = built("decision", "decide")
+        return lambda: attrgetter("options", "policy", "information", "beliefs")(decide())
+
+    def classifier():
+        return partial(bnspec.Classifier().fit, frame.drop(columns="X0"), frame["X0"])
 
     return {
-        "run, fit": (run("fit"), peer_fit),
-        "run, posterior": (run("posterior"), None),
-        "run, camap": (run("camap"), None),
-        "run, quick learn": (
-            run("quick"),
-            peer_learn if len(frame.columns) < 1_000 else None,
-        ),  # there it takes too long
-        "read": (lambda: bnspec.read(folder / "true.bif"), lambda: pyagrum.loadBN(str(folder / "true.bif"))),
-        "save": (lambda: network.save(folder / "ours.bif"), lambda: pyagrum.saveBN(bn, str(folder / "peer.bif"))),
-        "query": (lambda: fresh().query("X0", load.given), lambda: peer_query(load.given)),
-        "mpe": (lambda: fresh().mpe(load.given), None),  # pyAgrum 3.3.1 raises an error on these
-        "sensitivity": (lambda: fresh().sensitivity("X0", "s0", load.given), None),
-        "predict": (lambda: fresh().predict(load.half, "X0"), peer_predict),
-        "sample": (lambda: network.sample(load.rows), peer_sample),
-        "table": (lambda: network.table("X0"), lambda: bn.cpt("X0").topandas()),
-        "to_networkx": (network.to_networkx, None),
+        **{f"run, {name}": partial(run, name) for name in ("fit", "posterior", "camap", "quick learn")},
+        "Result.record": lambda: partial(getattr, run("fit")(), "record"),
+        "Result.save": lambda: partial(run("fit")().save, folder / "saved"),
+        "read": lambda: partial(bnspec.read, folder / "true.bif"),
+        "save": lambda: true("save", folder / "saved.bif"),
+        "query": lambda: true("query", "X0", given),
+        "query, interval": lambda: built("fit", "query", "X0", given, interval=True),
+        "evaluate": lambda: true("evaluate", f"{load.query} - P(X0=s0)"),
+        "mpe": lambda: true("mpe", given),
+        "sensitivity": lambda: true("sensitivity", "X0", "s0", given),
+        "explain": lambda: true("explain", frame.iloc[0], "X0"),
+        "predict": lambda: true("predict", load.half, "X0"),
+        "predict, interval": lambda: built("fit", "predict", load.half, "X0", interval=True),
+        "decide": decision,
+        "sample": lambda: true("sample", load.rows),
+        "table": lambda: true("table", "X0"),
+        "to_networkx": lambda: true("to_networkx"),
+        "Classifier.fit": classifier,
+        "Classifier.predict_proba": lambda: partial(classifier()().predict_proba, frame.drop(columns="X0")),
     }
 
 
@@ -201,6 +302,16 @@ def show(header, rows):
     for row in itertools.chain([header, ["---"] * len(header)], rows):
         print("| " + " | ".join(row) + " |", flush=True)
     print()
+
+
+def process(folder, *arguments, cold=False):
+    """Seconds for the whole process. `cold` gives it no compiled kernels."""
+    with tempfile.TemporaryDirectory() as cache:
+        environment = os.environ | {"PYTHONPATH": str(ROOT)} | ({"NUMBA_CACHE_DIR": cache} if cold else {})
+        start = time.perf_counter()
+        line = [sys.executable, "-m", "bnspec", *map(str, arguments)]
+        subprocess.run(line, cwd=folder, env=environment, check=True, capture_output=True)
+        return time.perf_counter() - start
 
 
 def start(folder, seed):
@@ -214,53 +325,51 @@ def start(folder, seed):
     }
     rows = []
     for name, line in lines.items():
-        warm = min(command(folder, *line) for _ in range(3))
-        rows.append((f"`bnspec {name}`", f"{command(folder, *line, cold=True):.2f}", f"{warm:.2f}"))
+        warm = min(process(folder, *line) for _ in range(3))
+        rows.append((f"`bnspec {name}`", f"{process(folder, *line, cold=True):.2f}", f"{warm:.2f}"))
     show(("command", "cold, s", "warm, best of three, s"), rows)
 
 
-def time_commands(loads):
+def cpu_seconds(prepare):
+    job = prepare()
+    gc.collect()
+    start = time.process_time()
+    job()
+    return time.process_time() - start
+
+
+@one_blas_thread()  # whose idle threads would count as work
+def growth(title, jobs_of, loads, only):
     def row(name):
-        lines = [commands(load)[name] for load in loads]
-        warm = [command(load.folder, *line) for load, line in zip(loads, lines, strict=True)]
-        return name, *(f"{seconds:.2f}" for seconds in (command(loads[0].folder, *lines[0], cold=True), *warm))
+        cpu_seconds(jobs[0][name])  # imports and kernels
+        small, wide, long = (cpu_seconds(own[name]) for own in jobs)
+        # Below a hundredth of a second, times are mostly noise.
+        fair = 1.5 * max(small, 0.01)
+        is_steep = wide > fair * (100 if OF_PAIRS.search(name) else 10) or long > fair * 10
+        ratios = f"{wide / small:.1f}x", f"{long / small:.1f}x"
+        return name + " !" * is_steep, *(f"{seconds:.3f}" for seconds in (small, wide, long)), *ratios
 
-    command(ROOT, "check", *ROOT.glob("specs/*.yaml"))  # compiles what the warm runs need
-    show(("command, s", "small, cold", *map(label, loads)), map(row, commands(loads[0])))
-
-
-def time_functions(loads):
-    def cell(ours, peer):
-        seconds = timed(ours)[1]
-        return f"{seconds * 1000:,.{2 if seconds < 0.01 else 0}f}" + (
-            f" ({float(f'{timed(peer)[1] / seconds:.2g}'):g}x)" if peer else ""
-        )
-
-    pairs = [functions(load) for load in loads]
-    for ours, _ in pairs[0].values():
-        ours()
-    rows = ((name, *(cell(*pair[name]) for pair in pairs)) for name in pairs[0])
-    show(("function, ms (speed over the peer's)", *map(label, loads)), rows)
-
-
-def label(load):
-    return f"{len(load.model.graph):,} x {load.rows:,}"
+    jobs, sizes = list(map(jobs_of, loads)), [f"{size} x {rows:,}" for size, rows in SIZES]
+    names = [name for name in jobs[0] if re.search(only, name)]
+    show((f"{title}, CPU s, by variables x rows", *sizes, "10x variables", "10x rows"), map(row, names))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["start", "commands", "functions"])
+    parser.add_argument("--only", default="", metavar="PATTERN", help="the jobs whose names have this")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
+    gc.set_threshold(500_000)  # as the command does
     with tempfile.TemporaryDirectory() as root:
         if "start" in options.parts:
             start(Path(root, "examples"), options.seed)
         if options.parts != ["start"]:
             loads = [Workload(Path(root, f"{size} {rows}"), size, rows, options.seed) for size, rows in SIZES]
         if "commands" in options.parts:
-            time_commands(loads)
+            growth("command", command_jobs, loads, options.only)
         if "functions" in options.parts:
-            time_functions(loads)
+            growth("function", function_jobs, loads, options.only)
 
 
 if __name__ == "__main__":

@@ -79,6 +79,8 @@ class Question:
 
 def unclear_spellings(names: Mapping[str, str], numbers: Mapping[str, str | None]) -> Question | None:
     """Asks about texts that `state_names` has joined but that may differ, as `mL` and `ML`, or `1.1` and `1.10`."""
+    if len(set(names.values())) == len(names):
+        return None
     groups: dict[str, dict[str, str | None]] = {}
     for text in sorted(names, key=natural):
         groups.setdefault(names[text], {})[tidy(text)] = numbers[text]

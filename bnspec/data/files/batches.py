@@ -117,7 +117,9 @@ class DataFile:
 def recoded(indices: Whole, codes: Codes) -> Codes:
     """`codes[indices]`. numpy would widen small indices first, which takes longer than the look-up."""
     if indices.itemsize == codes.itemsize == 1:
-        return np.frombuffer(indices.tobytes().translate(codes.tobytes()[:256].ljust(256)), np.uint8)
+        cells, table = indices.tobytes(), codes.tobytes()[:256]
+        is_identity = table == bytes(range(len(table)))
+        return np.frombuffer(cells if is_identity else cells.translate(table.ljust(256)), np.uint8)
     return codes.take(indices)
 
 

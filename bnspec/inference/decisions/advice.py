@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from bnspec.core.graph import ancestors, reverse
 from bnspec.core.tables import row_names
 from bnspec.inference.answers import Posterior, credible
 from bnspec.inference.decisions.doubts import drawn_worth, option_worth, row_values
-from bnspec.inference.decisions.solver import Solution, best_options, solve
+from bnspec.inference.decisions.solver import Solution, affected, best_options, solve
 from bnspec.inference.exact import posterior
 
 MOST_SITUATIONS = 1_000
@@ -141,11 +141,15 @@ def information(solution: Solution) -> dict[str, float | None]:
     settled = {v for v, seen in given.given if isinstance(seen, tuple) and len(seen) == 1}
     excluded = {*ancestors(reverse(graph), solution.rules), *diagram.decisions, *do, *settled}
     telling = ancestors(reverse(graph), solution.consulted)
+    # A utility that no decision affects is worth the same whatever is learned.
+    at_stake = {utility for d in solution.rules for utility in affected(diagram.utilities, graph, d)}
+    diagram = replace(diagram, utilities=tuple(utility for utility in diagram.utilities if utility in at_stake))
+    before = solve(diagram, given).utility if at_stake else 0.0
     found: dict[str, float | None] = {}
     for v, variable in enumerate(model.variables if solution.rules else ()):
         if v not in excluded:
             found[variable.name] = None
             with suppress(BnspecError):
-                gain = solve(diagram, given, [v]).utility - solution.utility if v in telling else 0.0
+                gain = solve(diagram, given, [v]).utility - before if v in telling else 0.0
                 found[variable.name] = gain if gain > 100 * solution.noise else 0.0
     return dict(sorted(found.items(), key=lambda pair: math.inf if pair[1] is None else -pair[1]))

@@ -34,6 +34,7 @@ _NEW = 3  # more in each widening
 _MOST_SIBLINGS = 8  # The children of a hub are not all candidates of each other.
 _ROOM = 26  # Past this many more parents of two states or more, a table is too large.
 _DESCENTS = 5  # epochs at most before shaking starts
+_MANY_CASES = 4_000
 _SPARE = 150  # variables' worth of looks beyond a search's own, since a small graph is cheap however dense
 
 
@@ -111,6 +112,8 @@ def order_search(objective: Objective, start: Graph, effort: str, seed: int, exe
     candidates = Candidates(objective, executor)
     best = _Scored(start, objective.units(start))
     most = min(objective.max_parents, max(map(len, start)) + _ROOM - 2)
+    # Among many cases an epoch is dear, and without shaking one that gains little is seldom followed by a better.
+    least = size * objective.scorer.unit if not budget.rounds and objective.scorer.data.worth >= _MANY_CASES else 0
     idle, shaking = 0, False
     with executor.progress("searching", budget.epochs) as progress:
         for epoch in range(budget.epochs):
@@ -127,7 +130,7 @@ def order_search(objective: Objective, start: Graph, effort: str, seed: int, exe
             before, best = sum(best.scores), _cross(*found)
             idle = 0 if sum(best.scores) > before else idle + 1
             progress(1)
-            if idle == budget.patience:
+            if idle == budget.patience or sum(best.scores) - before < least:
                 progress(budget.epochs - epoch - 1)
                 break
     return best.graph
