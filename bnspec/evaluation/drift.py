@@ -1,6 +1,7 @@
 """Says whether a model has drifted from its lock file. What counts depends on what changed: the spec or the data."""
 
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import Literal
 
 from bnspec.compiler.plan import Plan
@@ -32,6 +33,8 @@ from bnspec.evaluation.outputs import evaluate_outputs
 from bnspec.evaluation.run import Run
 from bnspec.evaluation.shift import Shift, shifts
 from bnspec.formats import NetworkFile
+from bnspec.formats.spread import Spread
+from bnspec.pipeline.spread import spread_of
 
 Cause = Literal["nothing", "seed", "order", "spec", "data", "both", "batch", "unknown"]
 """What differs from when the lock was written. A `batch` is tried with no build. An older lock leaves it `unknown`."""
@@ -39,6 +42,8 @@ _MOST_ROWS = 5
 _UNKNOWN_CAUSE = 0.01
 _RESAMPLED = 0.25
 """How far another sample of the posterior under facts may move a cell, in its standard deviations."""
+_LESS_SURE = 1.5
+"""How far a row's variance may change. It is taken from draws."""
 _EXACT, _ITERATED, _SAMPLED = Tolerance(1e-6, 1e-6), Tolerance(1e-3, 1e-3), Tolerance(0.003, 0.1)
 
 
@@ -69,6 +74,8 @@ class Drift:
     """The checks that need those."""
     suppressed_moved: bool = False
     """Whether all that an edit moved is rows whose few cases the lock leaves out."""
+    intervals_moved: tuple[str, ...] = ()
+    """The tables that an edit made more or less sure, where it moved no probability."""
 
 
 def as_locked(outcome: Run, model: Model) -> tuple[Diagram, tuple[OutputValue, ...]]:
@@ -126,7 +133,24 @@ def drift(lock: NetworkFile, outcome: Run) -> Drift:
     is_unseen = cause == "spec" and not (drifted or edges) and probability is None
     if is_unseen and mask and lock.baseline and lock.baseline.suppressed not in ("", mask.suppressed):
         return replace(found, drifted=True, suppressed_moved=True)
+    if is_unseen and not mask and (names := _changed_certainty(lock, outcome)):
+        return replace(found, drifted=True, intervals_moved=names)
     return found
+
+
+def _changed_certainty(lock: NetworkFile, outcome: Run) -> tuple[str, ...]:
+    """With no cases to weigh against, a `strength` or the width of a range shows in the intervals alone."""
+    if lock.spread is None:
+        return ()
+
+    def doubts(spread: Spread, name: str) -> list[float]:
+        # Sorted, since the order of the rows follows that of the variables.
+        own = spread.tables[name].concentration if name in spread.tables else ()
+        return sorted(1 / (size + 1) for size in own if size)
+
+    now, names = spread_of(outcome.posterior), sorted(variable.name for variable in lock.variables)
+    pairs = ((name, zip_longest(doubts(lock.spread, name), doubts(now, name), fillvalue=0.0)) for name in names)
+    return tuple(name for name, rows in pairs if any(max(row) > _LESS_SURE * min(row) for row in rows))
 
 
 def comparable(locked: Model, mask: Mask, *, same_cases: bool) -> tuple[Model, dict[str, Floats]]:

@@ -331,3 +331,11 @@ def test_a_rare_event_is_shown_and_not_its_complement():
         assert "P(Leak=yes)" in check(
             spec=spec.replace("0.999999, yes: 0.000001", f"{1 - rare}, yes: {rare}"), status=1
         )
+
+
+@pytest.mark.parametrize("strength", ["3", "fixed"])
+def test_an_edit_that_moves_only_intervals_is_drift(strength):
+    spec = "bnspec: 1\nvariables: {Leak: [no, yes]}\ntables: {Leak: {p: [0.7, 0.3], strength: 365}}\n"
+    check("--update", spec=spec)
+    check(spec=spec.replace("365", "366") + "seed: 5\n")
+    assert "the intervals of `Leak`" in check(spec=spec.replace("365", strength), status=1)

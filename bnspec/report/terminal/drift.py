@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from bnspec.core.diagnostics import listing
 from bnspec.core.quoting import cell_text, quote
 from bnspec.report.terminal.comparisons import Section, change_sections, sections_text, where
 from bnspec.report.wording import percent
@@ -50,6 +51,8 @@ def cause_text(drift: Drift) -> str:
         return f"the new cases differ from those of the lock by no more than sampling explains{excused}"
     if drift.suppressed_moved:
         return "the spec changed, and moved table rows with fewer than five cases, which the lock does not show"
+    if drift.intervals_moved:
+        return f"the spec changed, and with it the intervals of {listing(drift.intervals_moved)}"
     return _CAUSES[drift.cause][drift.drifted]
 
 
