@@ -17,7 +17,7 @@ _BATCH_CELLS = 1_000_000
 
 def _steps(program: Ints, starts: Ints, factors: Floats) -> int:
     steps = (math.prod(program[at + 1 : at + 2 + program[at]].tolist()) for at in starts)
-    return sum(steps) * int(factors.shape[1])
+    return sum(steps) * (3 + int(factors.shape[1])) // 3
 
 
 @kernel(steps=_steps)

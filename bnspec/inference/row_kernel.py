@@ -173,7 +173,7 @@ def _plan(net: Families, target: int, opened: int, count: int, links: Ints, note
     return at
 
 
-@kernel(steps=lambda net, rows, first: 3 * (len(rows) - first) * len(net.members))
+@kernel(steps=lambda net, rows, first: (len(rows) - first) * len(net.members))
 def eliminate(
     net: Families,
     rows: Codes,

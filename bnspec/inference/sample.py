@@ -18,7 +18,7 @@ _BATCH_CELLS = 1 << 22
 _BLOCK_ROWS = 256
 
 
-@kernel(steps=lambda uniforms, sizes, families: len(uniforms) * (sizes.sum() + len(families)))
+@kernel(steps=lambda uniforms, sizes, families: len(uniforms) * (sizes.sum() + len(families)) // 3)
 def _draw(cumulative: Floats, families: Ints, sizes: Ints, uniforms: Floats, codes: Codes, first: int) -> None:
     """Fills the columns of `codes` from `first` on, one for each row of `uniforms`."""
     count = len(uniforms)

@@ -64,7 +64,21 @@ def _needed(library: Any) -> list[Any]:
     return list(found)[-2::-1]
 
 
+class _Flags(compiler.Flags):  # type: ignore[misc]
+    """Numba compares its flags for each operator that it meets. Its own way is slow."""
+
+    def __hash__(self) -> int:
+        return 0
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Flags) and bool(self._values == other._values)
+
+
 class _KernelCompiler(compiler.Compiler):  # type: ignore[misc]
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.state.flags = _Flags(self.state.flags)
+
     def define_pipelines(self) -> Any:
         self.state.library = _KernelLibrary(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
         self.state.library.enable_object_caching()
@@ -77,7 +91,7 @@ class _KernelCompiler(compiler.Compiler):  # type: ignore[misc]
 
 @cache
 def _translated(function: Callable[..., Any], types: tuple[Any, ...]) -> Any:
-    flags, target = compiler.Flags(), registry.cpu_target
+    flags, target = _Flags(), registry.cpu_target
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = flags.no_rewrites = True
     # With `nrt`, counting references makes a search on two threads a fifth slower.
     flags.nrt, flags.error_model, flags.forceinline = False, "numpy", function in INLINED

@@ -85,9 +85,11 @@ class Kernel:
             return True
         if self.types is None:
             types = self.compiled.types(arguments)
-            self.is_kept, self.types = self.compiled.is_kept(types), types
-            if not self.is_kept and self.compiled.store:
+            self.is_kept = self.compiled.is_kept(types)
+            if self.types is None and not self.is_kept and self.compiled.store:  # another thread may have been first
+                self.types = types
                 _Process.background.waiting.append(self)
+            self.types = types
         if self.is_kept:
             return False
         background = _Process.background

@@ -18,7 +18,7 @@ _SWEEPS = 60
 _CALL_WORK = 100_000_000
 
 
-@kernel(steps=lambda faces, points: len(points) * len(faces[1]) * _SWEEPS // 2)
+@kernel(steps=lambda faces, points: len(points) * len(faces[1]) * _SWEEPS // 8)
 def _hildreth(faces: Csr, moves: Csr, bounds: Floats, blocks: Ints, points: Floats) -> None:
     """Hildreth's method, on the faces of each block in turn. A unit of a face's move takes a unit off its sum."""
     for point in points:

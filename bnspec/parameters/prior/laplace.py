@@ -396,7 +396,7 @@ def _fit_point(fit: _Newton, grid: Grid, signs: Floats, found: Gaussians, p: int
                 found.mean[p, k, j] = fit.point[k, j]
 
 
-@kernel(steps=lambda features, counts: 5 * (counts.size + features.shape[1]) * features.shape[1] ** 2)
+@kernel(steps=lambda features, counts: (counts.size + features.shape[1]) * features.shape[1] ** 2 // 2)
 def explore(features: Floats, counts: Floats, grid: Grid, intercept: float, signs: Floats, found: Gaussians) -> bool:
     """Fits the grid's first point, and then the neighbours of the best ones. False if it must be called again.
 
@@ -461,7 +461,7 @@ def _add_moments(
             sums[2, r, k] += weight * (square + (mean - square) / (total + 1))
 
 
-@kernel(steps=lambda features, counts, weights: np.count_nonzero(weights) * counts.size * features.shape[1] ** 2)
+@kernel(steps=lambda counts, grid, weights: counts.size * (40 + grid.sizes[weights > 0] ** 2).sum() // 4)
 def mixture_moments(features: Floats, counts: Floats, grid: Grid, found: Gaussians, weights: Floats) -> Floats:
     """Three means over the grid for each cell: the prior's part of it, what one case adds to it, and its square."""
     (rows, states), width = counts.shape, features.shape[1]

@@ -135,7 +135,7 @@ def _sweep(index: _Index, cell: Indices, largest: int, table: Ints) -> None:
             left[s] += sign * counts[s]
 
 
-@kernel(steps=lambda index, columns, candidates: len(index.weights) * (len(columns) + len(candidates)))
+@kernel(steps=lambda index, columns, candidates: len(index.weights) * (len(columns) + len(candidates)) // 4)
 def _tests(index: _Index, columns: Ints, candidates: Ints, results: Floats) -> None:
     """The last of `columns` is the target."""
     rows, sizes, weights = len(index.weights), index.sizes, index.weights
