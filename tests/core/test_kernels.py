@@ -134,3 +134,22 @@ def test_the_interpreter_leaves_numpys_own_random_numbers_alone(monkeypatch):
     before = as_bytes(np.random.get_state())
     bnspec.run(ROOT / "specs" / "reserve.yaml")
     assert as_bytes(np.random.get_state()) == before
+
+
+@kernel(steps=lambda: 0)
+def indexed(cube, flags, out):
+    plane, row = cube[-1], cube[np.uint64(1), -2]
+    out[0], out[1], out[2], out[3] = cube[1, np.uint32(2), -1], plane[-3, 1], row[1:][1], plane[:, 1][2]
+    out[4], out[5], out[-1] = plane.size, len(row), flags[1]
+    plane[0, -1], flags[-1] = 7.9, True
+    cube[0, 1] = 5
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("kind", [np.uint8, np.float64])
+def test_compiled_indexing_is_numpys(order, kind):
+    given = np.arange(36, dtype=kind).reshape((3, 3, 4), order=order), np.array([False, True, False]), np.zeros(7)
+    expected = copy.deepcopy(given)
+    indexed.compiled.run(*given)
+    indexed.function(*expected)
+    assert as_bytes(given) == as_bytes(expected)

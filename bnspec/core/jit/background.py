@@ -8,7 +8,6 @@ import pickle
 import subprocess
 import sys
 import threading
-import time
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
@@ -28,9 +27,13 @@ class Background:
         """The kernels that are in use, and that nobody has begun to compile."""
         self._current: Any = None
         self._thread = threading.Thread()
-        self._starting = threading.Lock()
+        self._starting, self._added = threading.Lock(), threading.Event()
         # Inside another program, `sys.executable` may be that program.
         self._is_possible = cores() > 1 and Path(sys.executable or "").name.lower().startswith("python")
+
+    def add(self, kernel: Any) -> None:
+        self.waiting.append(kernel)
+        self._added.set()
 
     def start(self) -> None:
         if self._is_possible and self.waiting and not self._thread.is_alive() and self._starting.acquire(False):
@@ -47,7 +50,9 @@ class Background:
         return None
 
     def is_at(self, kernel: Any) -> bool:
-        return self._current is kernel and self._thread.is_alive()
+        """Whether the worker is compiling that kernel, or is about to."""
+        is_next = self._current is None and list(self.waiting.copy())[:1] == [kernel]
+        return (self._current is kernel or is_next) and self._thread.is_alive()
 
     def _feed(self) -> None:
         command, pipe = [sys.executable, "-c", _PROGRAM, *map(str, sys.path)], subprocess.PIPE
@@ -58,18 +63,17 @@ class Background:
             atexit.register(_end, worker)
             if not worker.stdout.read(1):
                 return
-            busy = time.monotonic()
-            while time.monotonic() < busy + _IDLE_SECONDS:
+            while self.waiting or self._added.wait(_IDLE_SECONDS):
+                self._added.clear()
                 try:
                     self._current = kernel = self.waiting.popleft()
                 except IndexError:
-                    time.sleep(0.02)
                     continue
                 pickle.dump((kernel.function.__module__, kernel.function.__name__, kernel.types), worker.stdin)
                 worker.stdin.flush()
                 if not worker.stdout.read(1):
                     return
-                kernel.is_kept, self._current, busy = True, None, time.monotonic()
+                kernel.is_kept, self._current = True, None
             worker.kill()
             self._starting.release()
 

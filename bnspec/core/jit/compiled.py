@@ -12,13 +12,15 @@ from typing import Any
 import numba
 from llvmlite import binding as llvm
 from numba.core import caching, codegen, compiler, registry
+from numba.core.typed_passes import NativeLowering
 from numba.core.typing import templates
 from numba.extending import lower_builtin
 
 from bnspec.core.jit.cache import Store
+from bnspec.core.jit.indexing import DIGEST, Lowering
 from bnspec.core.jit.parts import INLINED, digest, parts_of
 
-_OPTIONS = digest(globals())
+_OPTIONS = digest(globals()) + DIGEST
 
 
 class _RoutineLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
@@ -74,11 +76,19 @@ class _Flags(compiler.Flags):  # type: ignore[misc]
         return isinstance(other, _Flags) and bool(self._values == other._values)
 
 
-class _KernelCompiler(compiler.Compiler):  # type: ignore[misc]
+class _Compiler(compiler.Compiler):  # type: ignore[misc]
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.state.flags = _Flags(self.state.flags)
 
+    def define_pipelines(self) -> Any:
+        [pipeline] = super().define_pipelines()
+        pipeline.passes = [(Lowering if each is NativeLowering else each, text) for each, text in pipeline.passes]
+        pipeline.finalize()
+        return [pipeline]
+
+
+class _KernelCompiler(_Compiler):
     def define_pipelines(self) -> Any:
         self.state.library = _KernelLibrary(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
         self.state.library.enable_object_caching()
@@ -91,13 +101,13 @@ class _KernelCompiler(compiler.Compiler):  # type: ignore[misc]
 
 @cache
 def _translated(function: Callable[..., Any], types: tuple[Any, ...]) -> Any:
-    flags, target = _Flags(), registry.cpu_target
+    flags, target = compiler.Flags(), registry.cpu_target
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = flags.no_rewrites = True
     # With `nrt`, counting references makes a search on two threads a fifth slower.
     flags.nrt, flags.error_model, flags.forceinline = False, "numpy", function in INLINED
     library = _RoutineLibrary(target.target_context.codegen(), function.__name__)
     return compiler.compile_extra(
-        target.typing_context, target.target_context, function, types, None, flags, {}, library
+        target.typing_context, target.target_context, function, types, None, flags, {}, library, _Compiler
     )
 
 

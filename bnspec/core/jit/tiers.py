@@ -88,7 +88,7 @@ class Kernel:
             self.is_kept = self.compiled.is_kept(types)
             if self.types is None and not self.is_kept and self.compiled.store:  # another thread may have been first
                 self.types = types
-                _Process.background.waiting.append(self)
+                _Process.background.add(self)
             self.types = types
         if self.is_kept:
             return False
@@ -99,7 +99,7 @@ class Kernel:
             return True
         if self.compiled.store:
             self._note_slow_run(self.compiled.store.folder)
-        has_nothing_to_compile = background.is_at(self) and not background.waiting
+        has_nothing_to_compile = background.is_at(self) and set(background.waiting.copy()) <= {self}
         return own < self._price and (total < _Process.patience or has_nothing_to_compile)
 
     def _note_slow_run(self, folder: Path) -> None:
@@ -124,7 +124,7 @@ class Kernel:
                 other.compiled.run.compile(other.types)
                 other.is_kept = True
             else:
-                time.sleep(0.02)
+                time.sleep(0.05)
 
 
 def kernel(steps: Callable[..., Any]) -> Callable[[Function], Function]:
