@@ -6,7 +6,8 @@ Numba writes several times as many, which LLVM then has to remove again, and ind
 from functools import reduce
 from typing import Any
 
-from numba.core import cgutils, compiler_machinery, lowering, typed_passes, types
+from numba import types
+from numba.core import cgutils, compiler_machinery, lowering, typed_passes
 
 from bnspec.core.jit.parts import digest
 

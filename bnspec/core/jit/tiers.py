@@ -35,7 +35,8 @@ _SLOW_RUNS = 3  # after which the job is taken to be one that will be run again 
 class _Process:
     """What the kernels share. A race between threads can only make a choice a little worse."""
 
-    interpreted = 0.0
+    spent = 0.0
+    """On interpreting and on waiting for the compiler."""
     patience = _SMALL_JOB
     has_numba = is_slow = has_explained = False
     background = Background()
@@ -57,7 +58,7 @@ class Kernel:
             result = interpret(self.function, arguments)
             spent = time.thread_time() - start
             self._interpreted += spent
-            _Process.interpreted += spent
+            _Process.spent += spent
             return result
         if not self.is_kept:
             self._wait_for_code()
@@ -80,7 +81,7 @@ class Kernel:
 
     def _is_better_interpreted(self, arguments: tuple[Any, ...]) -> bool:
         cost = _STEP * self.steps(arguments)
-        own, total = self._interpreted + cost, _Process.interpreted + cost
+        own, total = self._interpreted + cost, _Process.spent + cost
         if total < _TO_LOAD and not _Process.has_numba:
             return True
         if self.types is None:
@@ -116,6 +117,7 @@ class Kernel:
         if not _Process.has_explained:
             _Process.has_explained = True
             logging.getLogger("bnspec").info("compiling for this machine; later runs skip this")
+        _Process.spent += self._price
         background = _Process.background
         background.take(self)
         while background.is_at(self):
