@@ -62,10 +62,9 @@ def test_a_middling_job_is_compiled_once_it_has_been_run_several_times(run):
 def test_a_small_job_of_a_user_needs_no_compiler(run):
     script = f"""
 import bnspec
-model = bnspec.run({str(ROOT / "specs" / "reserve.yaml")!r}).network
-print(any(name.endswith(".nbc") for *_, names in os.walk(os.environ["NUMBA_CACHE_DIR"]) for name in names))
+print(bnspec.run({str(ROOT / "specs" / "reserve.yaml")!r}).ok, tiers._Process.has_waited)
 """
-    assert run(script) == ["False"]
+    assert run(script) == ["True", "False"]
 
 
 @pytest.mark.skipif(cores() < 2, reason="there is no second core")

@@ -28,6 +28,7 @@ FORCED = "interpreted" if os.environ.get("NUMBA_DISABLE_JIT", "0") != "0" else o
 _STEP = 1e-6
 _TO_COMPILE_A_BYTE = 2e-4
 _TO_LOAD = 0.2  # numba, and a kernel from the cache
+_TO_START = 0.7  # the compiler
 _SMALL_JOB = 2.5
 _SLOW_RUNS = 3  # after which the job is taken to be one that will be run again and again
 
@@ -38,7 +39,7 @@ class _Process:
     spent = 0.0
     """On interpreting and on waiting for the compiler."""
     patience = _SMALL_JOB
-    has_numba = is_slow = has_explained = False
+    has_numba = is_slow = has_waited = False
     background = Background()
 
 
@@ -101,7 +102,8 @@ class Kernel:
         if self.compiled.store:
             self._note_slow_run(self.compiled.store.folder)
         has_nothing_to_compile = background.is_at(self) and set(background.waiting.copy()) <= {self}
-        return own < self._price and (total < _Process.patience or has_nothing_to_compile)
+        price = self._price + (0 if _Process.has_waited else _TO_START)
+        return own < price and (total < _Process.patience or has_nothing_to_compile)
 
     def _note_slow_run(self, folder: Path) -> None:
         """The rule holds from run to run too. Otherwise a job that ends before its kernels are ready stays slow."""
@@ -114,8 +116,8 @@ class Kernel:
                 runs.write(b".")
 
     def _wait_for_code(self) -> None:
-        if not _Process.has_explained:
-            _Process.has_explained = True
+        if not _Process.has_waited:
+            _Process.has_waited = True
             logging.getLogger("bnspec").info("compiling for this machine; later runs skip this")
         _Process.spent += self._price
         background = _Process.background
