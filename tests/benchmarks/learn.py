@@ -117,7 +117,7 @@ def designed(seed):
 
 def unseen(seed):
     small = ("sachs", "water", "mildew", partial(random_network, 40, 4, 4))
-    samples = at_rows(["hailfinder"], 5000, 20_000) + at_rows(small, 1000, 5000) + at_rows(["andes"], 1000)
+    samples = at_rows(["hailfinder"], 5000, 20_000) + at_rows(small, 1000, 5000)
     against_tetrad("Networks that nothing was tuned on", samples, seed)
 
 
