@@ -97,9 +97,9 @@ def _run_steps(plan: Plan, data: Data | None, executor: Executor, *, explain: bo
     for place, step in enumerate(plan.steps):
         started, inputs = time.perf_counter(), tuple(opinions[name] for name in step.inputs)
         beliefs = (*step.beliefs, *(belief for opinion in inputs if not opinion.learned for belief in opinion.beliefs))
-        searched = columns.as_searched(step)
-        filled = filled and _filled(searched, filled, plan.seed, executor)
-        task = StepTask(plan.variables, filled, searched.rules, beliefs, inputs, step.given_scores, plan.seed, executor)
+        searched, scores = columns.as_searched(step), step.given_scores
+        filled, agreed = _filled(searched, filled, plan.seed, executor)
+        task = StepTask(plan.variables, filled, searched.rules, beliefs, inputs, scores, plan.seed, executor, agreed)
         graph, decided = step.options.run(task)
         graph, aimed = _revised(plan, step, task, graph), False
         if step is plan.steps[-1] and data and not step.keeps_families:
@@ -127,12 +127,14 @@ def _run_steps(plan: Plan, data: Data | None, executor: Executor, *, explain: bo
     return replace(found, copied_columns=marks, alike=columns.groups, column_warnings=columns.warnings(marks))
 
 
-def _filled(step: Step, data: Data, seed: int, executor: Executor) -> Data:
-    if data.complete:
-        return data
+def _filled(step: Step, data: Data | None, seed: int, executor: Executor) -> tuple[Data | None, Graph | None]:
+    """The cases without gaps and, if filling these found one, the graph that many searches agreed on."""
+    if data is None or data.complete:
+        return data, None
     from bnspec.structure.structural_em import completed
 
-    return completed(data, step.rules, step.beliefs, seed, executor)
+    filled = completed(data, step.rules, step.beliefs, seed, executor, step.options.effort)
+    return filled, filled.agreed
 
 
 def _revised(plan: Plan, step: Step, task: StepTask, graph: Graph) -> Graph:

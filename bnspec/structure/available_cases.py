@@ -28,24 +28,22 @@ def borne_out(
 ) -> Graph:
     """The graph with its shortcuts moved to where they belong, and less the edges that only drawn cells support.
 
-    A `final` graph is a step's own result. It loses only edges that nobody stated, between ends seldom shown together.
+    Only an edge whose ends are seldom shown together is in doubt. A `final` graph, a step's own, keeps stated ones.
     """
     stated, cost = stated_edges(rules, beliefs), edge_cost(score, len(graph))
-    odds, kept = log_odds(beliefs, cost), []
+    odds, safe, kept = log_odds(beliefs, cost), stated if final else rules.required, []
     graph = _rerouted(imputation, graph, rules, stated, {edge for edge in odds if odds[edge] < -cost}, score)
 
     def in_doubt(parent: int, child: int) -> bool:
-        if final:
-            return (parent, child) not in stated and imputation.seldom_shown([parent, child])
-        return (parent, child) not in rules.required and bool(imputation.missing[[parent, child]].any())
+        return (parent, child) not in safe and imputation.seldom_shown([parent, child])
 
     def support(parent: int, child: int, parents: list[int]) -> float:
         others = [p for p in parents if p != parent]
         # Stated parents must not make another one dearer.
         contexts = {tuple(others), tuple(p for p in others if (p, child) not in stated)}
         gain = max(gain_shown(imputation, [child, parent], context, score) for context in contexts)
-        # The search has charged the edge's cost. That is to be paid again only if drawn cells paid most of it.
-        return gain + odds.get((parent, child), -cost if imputation.seldom_shown([parent, child]) else 0.0)
+        # The search has charged the edge's cost. It is paid again, since drawn cells paid most of it.
+        return gain + odds.get((parent, child), -cost)
 
     for child, family in enumerate(graph):
         parents = list(family)
@@ -114,10 +112,10 @@ def _rerouted(
                 return from_edges(len(rest), [*edges_of(rest), (parent, child)])
         return None
 
+    children = reverse(graph)
     for parent, child in [edge for edge in edges_of(graph) if edge not in stated]:
         if parent not in graph[child]:
             continue
-        children = reverse(graph)
         moves = [
             (advantage(end, old, new), new, (new, child) if end == child else (parent, new))
             for end, old in ((child, parent), (parent, child))
@@ -131,6 +129,7 @@ def _rerouted(
                 # It lies between the two, so it must not be left as their common effect.
                 edges, link = edges - {(child, new)}, (new, child)
             graph = linking(*link, from_edges(len(graph), edges)) or graph
+            children = reverse(graph)
     return graph
 
 

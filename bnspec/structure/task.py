@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from bnspec.core.executor import Executor
+from bnspec.core.graph import Graph
 from bnspec.core.knowledge import Belief, Opinion, Rules
 from bnspec.core.variable import Variable
 from bnspec.data.coded import Data
@@ -23,3 +24,5 @@ class StepTask:
     """A merge's `node_score`, by input and node, where the spec gives numbers."""
     seed: int
     executor: Executor
+    agreed: Graph | None = None
+    """What many searches agreed on, under the same rules, while the gaps were filled."""

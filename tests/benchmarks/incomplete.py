@@ -21,7 +21,6 @@ from bnspec.inference.sample import sample
 from bnspec.parameters.em.iteration import estimate
 from bnspec.parameters.fit import Fitter
 from bnspec.structure.available_cases import borne_out
-from bnspec.structure.imputation import Completed
 from bnspec.structure.search.step import learn
 from bnspec.structure.structural_em import completed
 from tests.benchmarks.peers import network, sample_case, timed
@@ -88,11 +87,11 @@ def structure(seed):
 
     def distance(case, data):
         rules = Rules.free(len(case.variables))
+        if data.complete:
+            return shd(learn(data, rules, seed=seed)[0], case.truth)
         filled = completed(data, rules, (), seed)
-        graph = learn(filled, rules, seed=seed)[0]
-        if isinstance(filled, Completed):
-            graph = borne_out(filled.imputation, graph, rules, (), final=True)
-        return shd(graph, case.truth)
+        graph, _ = learn(filled, rules, start=filled.agreed, searched=filled.agreed is not None, seed=seed)
+        return shd(borne_out(filled.imputation, graph, rules, (), final=True), case.truth)
 
     whole = sum(distance(case, case.data) for case in cases)
     for label, first, rest in (("5%", 0.05, 0.05), ("20%", 0.2, 0.2), ("40%", 0.4, 0.4), ("90% of 3 columns", 0.9, 0)):

@@ -23,6 +23,7 @@ class LearnOptions(FromDataOptions):
         from bnspec.structure.search.step import learn
 
         assert task.data
+        agreed = task.agreed if self.method == "search" and self.score == "auto" else None
         return learn(
             task.data,
             task.rules,
@@ -30,6 +31,8 @@ class LearnOptions(FromDataOptions):
             method=self.method,
             score=self.score,
             effort=self.effort,
+            start=agreed,
+            searched=agreed is not None,
             seed=task.seed,
             executor=task.executor,
         )

@@ -48,7 +48,7 @@ def small_terms(score: str, cases: int, unit: float) -> Ints:
 
 
 @routine
-def _regret(cases: int, cells: int) -> float:
+def _regret(cases: int, cells: float) -> float:
     """The log of the multinomial NML's normaliser, by Szpankowski and Weinberger's approximation."""
     if cells == 1 or cases == 1:
         return math.log(cells)
@@ -58,7 +58,7 @@ def _regret(cases: int, cells: int) -> float:
 
 
 @routine
-def _sparse_penalty(cases: int, cells: int, occupied: int, singles: int) -> float:
+def _sparse_penalty(cases: int, cells: int, occupied: float, singles: float) -> float:
     """The cost of saying which cells have cases, then how many each has. docs/methods/learn.md explains the weights.
 
     Where many cells hold a single case, the empty ones are empty by chance, so naming them has to cost in full.
@@ -76,16 +76,25 @@ def _of_counts(scoring: Scoring, counts: Ints, cells: int) -> int:
         for n in counts:
             total += int(unit * (math.lgamma(n * scale + 1 / cells) - empty))
         return total
-    discount, singles = _DISCOUNT if scoring.kind == _AUTO else 0.0, 0
+    occupied, singles = float(len(counts)), 0.0
     if scale == 1:
+        discount = _DISCOUNT if scoring.kind == _AUTO else 0.0
         for n in counts:
             total += scoring.terms[n] if n < len(scoring.terms) else int(unit * (n - discount) * math.log(n))
             singles += n == 1
-    else:
+    elif scoring.kind == _AUTO:
+        # A count that is not whole stands for the whole ones on either side, so a sliver of a case costs a sliver.
+        lacking, near = 0, 0
         for n in counts:
             cases = n * scale
-            total += int(unit * (cases - discount * (cases > 1)) * math.log(cases))
-            singles += cases < 1.5
+            if cases > 1:
+                total += int(unit * (cases - _DISCOUNT) * math.log(cases))
+            lacking += int(unit * max(1 - cases, 0))
+            near += int(unit * max(1 - abs(cases - 1), 0))
+        occupied, singles = occupied - lacking / unit, near / unit
+    else:
+        for n in counts:
+            total += int(unit * n * scale * math.log(n * scale))
     if scoring.kind == _BIC:
         penalty = 0.5 * math.log(scoring.cases) * cells
     elif scoring.kind == _AIC:
@@ -93,7 +102,7 @@ def _of_counts(scoring: Scoring, counts: Ints, cells: int) -> int:
     elif scoring.kind == _QNML:
         penalty = _regret(scoring.cases, cells)
     else:
-        penalty = _sparse_penalty(scoring.cases, cells, max(len(counts), 1), singles)
+        penalty = _sparse_penalty(scoring.cases, cells, max(occupied, 1.0), singles)
     return total - int(unit * penalty)
 
 

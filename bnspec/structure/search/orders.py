@@ -5,8 +5,9 @@ The number of searches is fixed, so the result does not depend on how many threa
 """
 
 import random
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -94,6 +95,7 @@ class _Effort:
 
 _EFFORTS = {
     "one pass": _Effort(0, 4_000, 1, 1),
+    "vote": _Effort(0, 4_000, 3, 1),
     "quick": _Effort(0, 4_000, 8, 2),
     "normal": _Effort(0.6, 4_000, 12, 3),
     "thorough": _Effort(3, 20_000, 40, 8),
@@ -164,6 +166,11 @@ def _random_order(graph: Graph, seed: int) -> list[int]:
         else:
             placed[stack.pop()] = None
     return list(placed)
+
+
+def crossed(objective: Objective, graphs: Iterable[Graph]) -> Graph:
+    """A graph with the best regions of them all."""
+    return reduce(_cross, (_Scored(graph, objective.units(graph)) for graph in graphs)).graph
 
 
 def _cross(one: _Scored, other: _Scored) -> _Scored:

@@ -23,10 +23,14 @@ def learn(
     score: str = "auto",
     effort: str = "normal",
     start: Graph | None = None,
+    searched: bool = False,
     seed: int = 0,
     executor: Executor = SERIAL,
 ) -> tuple[Graph, LearnRecord]:
-    """The best graph found within the rules, by score plus the prior of the beliefs, and never worse than `start`."""
+    """The best graph found within the rules, by score plus the prior of the beliefs, and never worse than `start`.
+
+    From a start that was well `searched` for, it goes on at the next lower effort.
+    """
     scorer = Scorer(data, score)
     objective = Objective.of(scorer, rules, beliefs)
     first = tuple(tuple(sorted(parents)) for parents in start or from_edges(len(data.variables), rules.required))
@@ -37,11 +41,11 @@ def learn(
     if method == "hill_climb":
         graph = hill_climb(objective, first, executor)
     else:
-        rest = effort
         if (sample := data.pilot(seed)) is not data:
             piloted = order_search(Objective.of(Scorer(sample, score), rules, beliefs), first, effort, seed, executor)
             first = max(piloted, first, key=lambda graph: sum(objective.units(graph)))
-            rest = "normal" if effort == "thorough" else "quick"
+            searched = True
+        rest = ("normal" if effort == "thorough" else "quick") if searched else effort
         graph = order_search(objective, first, rest, seed, executor)
     return graph, LearnRecord(method, scorer.name, effort, scorer.total(graph), sum(map(len, graph)))
 
