@@ -30,6 +30,7 @@ _FORGOTTEN = 0.1  # what may be left of the first draw
 # Shares of a variable's cells. Below the first one round is enough, and above the second it gets a head start.
 _FEW_GAPS, _MANY_GAPS = 0.01, 0.15
 _MOST_DRAWS, _MOST_QUICK_DRAWS = 32, 4
+_FEW_VARIABLES = 12  # among which one search seldom misses the best graph
 # Each is a second or two of work: cells drawn in all rounds, cells held, and rows times edges times cells of tables.
 _DRAWN_CELLS, _HELD_CELLS, _SEARCH_WORK = 2_500_000, 15_000_000, 25_000_000_000
 
@@ -66,7 +67,7 @@ def completed(
     # Where most columns are partly drawn, a poor graph would stay for good.
     care = "normal" if 2 * len(often) > len(graph) else "quick"
     # The next draws favour this round's graph, so an optimum found by chance would stay too.
-    voting = care == "quick" and draws > _MOST_QUICK_DRAWS
+    voting = care == "quick" and draws > _MOST_QUICK_DRAWS and len(graph) > _FEW_VARIABLES
     for turn in range(rounds):
         stream, cases = seeds.derive(seed, "gaps", turn), imputation.data()
         if voting:
