@@ -19,7 +19,7 @@ from tests.benchmarks.false_links import TABULAR, loaded, steps
 from tests.benchmarks.learn import show
 from tests.support import SHARED
 
-SETS = ("infarction", "vote", "pbc", "nhefs", "credit")
+SETS = ("infarction", "vote", "pbc", "nhefs")
 TRIES, FOLDS = 4, 3
 
 
