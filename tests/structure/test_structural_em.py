@@ -13,6 +13,7 @@ from bnspec.inference.sample import sample
 from bnspec.structure import imputation
 from bnspec.structure.available_cases import borne_out
 from bnspec.structure.imputation import Imputation, systematic
+from bnspec.structure.merge.edge_tests import _leave_one_out
 from bnspec.structure.scores.scorer import Scorer
 from bnspec.structure.search.consensus import consensus
 from bnspec.structure.search.step import learn
@@ -136,3 +137,8 @@ def test_weak_links_beside_gaps_do_not_hang_on_the_seed():
     graphs = [learn(completed(data, rules, seed=seed), rules, effort="quick")[0] for seed in range(3)]
     assert 4 <= len(edges_of(graphs[0])) <= 16
     assert max(shd(a, b) for a, b in itertools.combinations(graphs, 2)) <= 1
+
+
+def test_a_part_of_a_case_is_left_out_whole():
+    data = Data.of(CHAIN.variables[:1], np.array([[0, 1]]), np.array([12, 1]), 0.25)
+    assert _leave_one_out(data, 0, []) == pytest.approx(3 * np.log(2.5 / 3.25) + 0.25 * np.log(0.5 / 4), abs=1e-6)

@@ -73,4 +73,6 @@ def _leave_one_out(data: Data, child: int, parents: Sequence[int]) -> float:
     counts = family_counts(data, child, parents)
     rows, states = np.nonzero(counts)
     seen = counts[rows, states]
-    return round(math.fsum(seen * np.log((seen - 1 + 1 / counts.shape[1]) / counts.sum(axis=1)[rows])), 6)
+    own = np.minimum(seen, 1)  # A cell of weighted or drawn cases may hold less than one.
+    chances = (seen - own + 1 / counts.shape[1]) / (counts.sum(axis=1)[rows] - own + 1)
+    return round(math.fsum(seen * np.log(chances)), 6)
