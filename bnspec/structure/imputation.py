@@ -84,7 +84,7 @@ class Imputation:
 
     def showing(self, shown: Sequence[int], others: Sequence[int] = ()) -> Data:
         """The cases that show all of `shown`, with those columns and then the `others`."""
-        return self._part([*shown, *others], self._known[list(shown)].all(axis=0))
+        return self._part([*shown, *others], np.logical_and.reduce(self._known[list(shown)]))
 
     def _part(self, columns: Sequence[int], used: Bools) -> Data:
         rows = np.flatnonzero(used[self._origins])

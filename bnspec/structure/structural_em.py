@@ -103,9 +103,9 @@ def most_draws(data: Data, rounds: int, effort: str, graph: Graph = ()) -> int:
     cells = sum(joint_size(data.variables, [v, *parents]) for v, parents in enumerate(graph))
     most = min(
         _MOST_QUICK_DRAWS if effort == "quick" else _MOST_DRAWS,
-        _DRAWN_CELLS // (1 + rounds * np.count_nonzero(codes == data.sizes[:, None])),
+        _DRAWN_CELLS // (1 + rounds * int((codes == data.sizes[:, None]).sum())),
         _HELD_CELLS // (1 + codes.size),
         _SEARCH_WORK // (1 + codes.shape[1] * sum(map(len, graph)) * cells),
         2**53 // (1 + data.total),  # Weights stay exact as floats.
     )
-    return 1 << max(int(most).bit_length() - 1, 0)
+    return 1 << max(most.bit_length() - 1, 0)
