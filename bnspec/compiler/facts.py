@@ -6,6 +6,7 @@ from typing import cast
 
 from bnspec.compiler.checks import lower_check
 from bnspec.compiler.context import Context
+from bnspec.compiler.published import check_figure
 from bnspec.core.diagnostics import BnspecError, Origin, error
 from bnspec.core.expressions import Comparison, holds, quantities
 from bnspec.core.graph import Graph
@@ -15,22 +16,32 @@ from bnspec.core.variable import Variable
 from bnspec.inference.bearing import has_bearing
 from bnspec.inference.query import Query
 from bnspec.parameters.facts.records import Fact
+from bnspec.spec.published import read_figure
 
 
 def lower_facts(context: Context) -> tuple[Fact, ...]:
     facts: dict[object, Fact] = {}
-    for item, statement in context.parsed(context.spec.facts, "statement"):
+    # The grammar reads a published figure as far as its estimate.
+    typed = [(item.origin, read_figure(item.statement)) for item in context.spec.facts]
+    items = [
+        item.model_copy(update={"statement": figure.equality}) if figure else item
+        for item, (_, figure) in zip(context.spec.facts, typed, strict=True)
+    ]
+    as_typed = dict(zip(map(id, items), typed, strict=True))
+    for item, statement in context.parsed(items, "statement"):
         with context.trying():
-            span = item.origin.span
+            origin, figure = as_typed[id(item)]
+            span = origin.span
             claim = lower_check(context, item, statement).claim
             if not isinstance(claim, Comparison) or not all(map(_is_of_the_tables, quantities(*claim.sides))):
                 hint = "an influence goes under `constraints`, and a statement on the graph or the cases under `checks`"
                 raise error(
                     "bad-fact", "a fact compares `P(...)`, `odds(...)` or a variable's `E(...)`", span, hint=hint
                 )
-            fact = Fact(item.origin, cast(Comparison[Query], claim))
+            fact = Fact(origin, cast(Comparison[Query], claim), figure[1:] if figure else None)
             _check_level(fact)
-            facts.setdefault(claim, fact)
+            check_figure(fact, item.statement.rpartition("=")[0].strip())
+            facts.setdefault((claim, fact.interval), fact)
     return tuple(facts.values())
 
 
@@ -43,7 +54,7 @@ def with_bars(facts: Sequence[Fact], knowledge: TableKnowledge) -> Iterator[tupl
 
 def _allows_no_effect(fact: Fact) -> bool:
     """As `P(C=c | A=a) <= 2 * P(C=c | A=b)` does, which says nothing of `P(C=c)` if the two are not linked."""
-    if len({(query.events, query.kind) for query in fact.queries}) > 1 or len(fact.queries) < 2:
+    if fact.interval or len({(query.events, query.kind) for query in fact.queries}) > 1 or len(fact.queries) < 2:
         return False
     try:
         return all(holds(fact.claim, dict.fromkeys(fact.queries, value)) for value in (1e-6, 0.5, 1.0))
@@ -76,7 +87,7 @@ def _check_level(fact: Fact) -> None:
     sides = fact.claim.sides
     terms = [side.only for side in sides if side.terms]
     if len(terms) == 1 and isinstance(terms[0], Query) and terms[0].kind == "probability":
-        for level in (fact.claim.tolerance, *(side.constant for side in sides)):
+        for level in (fact.claim.tolerance, *(side.constant for side in sides), *(fact.interval or ())):
             if not 0 <= level <= 1:
                 hint = f"did you mean {level:g}%?" if 1 < level <= 100 else "a probability lies between 0 and 1"
                 raise error("bad-fact", f"this compares a probability with {level:g}", fact.origin.span, hint=hint)

@@ -80,6 +80,8 @@ class StoredFact(Strict):
     sides: tuple[str, ...]
     operators: tuple[Literal["<", "<=", "=", ">=", ">"], ...] = Field(min_length=1)
     tolerance: Annotated[float, Field(ge=0)] = 0
+    interval: tuple[float, float, Annotated[float, Field(ge=0.5, lt=1)]] | None = None
+    """Of a published figure, whose second side is its estimate: the two ends, and the level."""
 
 
 class Spread(Strict):

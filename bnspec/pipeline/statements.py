@@ -3,6 +3,7 @@
 import numpy as np
 
 from bnspec.compiler.checks import lower_expression
+from bnspec.compiler.published import check_figure
 from bnspec.core.arrays import Bools
 from bnspec.core.diagnostics import Origin, Span
 from bnspec.core.expressions import Abs, Comparison, Product, Sum
@@ -58,14 +59,16 @@ def constraint_of(model: Model, stored: StoredConstraint, span: Span) -> Constra
 
 def stored_fact(fact: Fact) -> StoredFact:
     claim = fact.claim
-    return StoredFact.model_validate(
-        {"sides": tuple(map(_text, claim.sides)), "operators": claim.operators, "tolerance": claim.tolerance}
-    )
+    stored = {"sides": tuple(map(_text, claim.sides)), "operators": claim.operators, "tolerance": claim.tolerance}
+    return StoredFact.model_validate(stored | {"interval": fact.interval})
 
 
 def fact_of(model: Model, stored: StoredFact, span: Span) -> Fact:
     sides = tuple(lower_expression(model.names, side) for side in stored.sides)
-    return Fact(Origin(", ".join(stored.sides), span), Comparison(sides, stored.operators, stored.tolerance))
+    claim = Comparison(sides, stored.operators, stored.tolerance)
+    fact = Fact(Origin(", ".join(stored.sides), span), claim, stored.interval)
+    check_figure(fact, stored.sides[0])
+    return fact
 
 
 def _text(side: Sum[Query]) -> str:

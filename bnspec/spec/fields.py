@@ -15,6 +15,7 @@ from pydantic import (
 
 from bnspec.core.diagnostics import Origin
 from bnspec.core.variable import number
+from bnspec.spec.published import rejoined
 from bnspec.spec.text import Text
 
 Element = TypeVar("Element")
@@ -103,6 +104,11 @@ class Item(Section):
     """The reason for it."""
     source: Name | None = None
     """Who or what it comes from."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _rejoin(cls, value: Any) -> Any:
+        return rejoined(value)
 
     @property
     def origin(self) -> Origin:

@@ -25,7 +25,7 @@ Start = Literal["edges", "statement", "expression", "conditions"]
 _SYMBOLS = {"≤": "<=", "≥": ">=", "≠": "!=", "==": "="}
 _SETTING = re.compile(r"(?:P\(|[|,] )([^=]+)=([^|,)]*[^|,) ])")
 _QUOTED = re.compile(r"`[^`]*`")
-_NUMBER = r"[0-9]++(?:\.[0-9]++)?|\.[0-9]++"
+_NUMBER = r"-?(?:[0-9]++(?:\.[0-9]++)?|\.[0-9]++)"
 _PUBLISHED = re.compile(
     rf"""(?<=\))\s*+=\s*+(?:(?:{_NUMBER})\s*+%?[\s(\[,;]++)?  # the estimate
     (?:(?:[0-9]++\s*+%\s*+)?[a-z][a-z .]*+[\s(\[,:=]*+)?       # 95% CI
@@ -251,8 +251,8 @@ def _syntax_error(text: Text, start: Start, failure: UnexpectedInput) -> BnspecE
     elif start == "statement" and (found := _PUBLISHED.search(text)) and place > found.start():
         unit = "%" * bool(re.search(r"%(?!\s*[cC])", found[0]))
         hint = (
-            f"write the range as `{found['low']}{unit} <= {text[: found.start()]} <= {found['high']}{unit}`. Under "
-            "`facts` its ends are hard limits; under `experts` it is a 90% interval, and `best` takes the estimate"
+            f"write the range as `{found['low']}{unit} <= {text[: found.start()]} <= {found['high']}{unit}`. A "
+            "paper's figure goes under `facts`, and only there, as in `P(A=a) = 23% (95% CI 20 to 26)`"
         )
     elif start == "statement" and "," in text and "(" not in text:
         hint = "name one variable on each side, and write a line for each pair"

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,8 @@ class Bound:
     bottom: Sum[Query] | None
     low: float
     high: float
+    deviations: tuple[float, float] = (0, 0)
+    """Of a published figure's value, below and above its estimate."""
 
     @property
     def is_logit(self) -> bool:
@@ -64,6 +67,20 @@ def bounds_of(claim: Comparison[Query]) -> list[Bound]:
             before = ranges.get(side := Sum(gap.terms), (-math.inf, math.inf))
             ranges[side] = max(before[0], low - gap.constant), min(before[1], high - gap.constant)
     return found + [_ranged(*piece) for side, ends in ranges.items() for piece in _unfolded(side, *ends)]
+
+
+def figure_bound(claim: Comparison[Query], low: float, high: float, level: float) -> Bound:
+    """An equality at the estimate, with the deviations of a normal distribution that is split there."""
+    side, estimate = claim.sides
+    whole, point = (
+        _ranged(Sum(side.terms), a - side.constant, b - side.constant)
+        for a, b in ((low, high), (estimate.constant, estimate.constant))
+    )
+    score = NormalDist().inv_cdf((1 + level) / 2)
+    below, above = (point.low - whole.low) / score, (whole.high - point.low) / score
+    # An end that was rounded to 0 or 100% is infinitely far on this scale, so the other stands in.
+    deviations = below if below < math.inf else above, above if above < math.inf else below
+    return Bound(whole.top, whole.bottom, point.low, point.low, deviations)
 
 
 def _unfolded(side: Sum[Query], low: float, high: float) -> Iterator[tuple[Sum[Query], float, float]]:

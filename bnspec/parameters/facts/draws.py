@@ -44,12 +44,15 @@ class GivenFacts(Revised):
         self._gram = self._moves @ centre.slopes.T
 
     def draws(self, count: int, seed: int) -> list[Tables]:
+        return list(map(self._layout.tables, self._cells(count, seed)))
+
+    def _cells(self, count: int, seed: int) -> Floats:
         if self.sampled is None:
-            return list(map(self._layout.tables, self._drawn(count, seed, exact=True)))
+            return self._drawn(count, seed, exact=True)
         drawn = cells_of(self._before, count, seed)
         chosen = seeds.generator(seed, "facts").permutation(len(self.sampled))
         drawn[:, self._system.cells] = self.sampled[np.resize(chosen, count)]
-        return list(map(self._layout.tables, drawn))
+        return drawn
 
     def held(self, cells: Floats, estimate: Floats) -> Floats:
         """A quick stand-in for a draw: one that ignores the facts, updated by each range as by a normal observation."""
@@ -65,8 +68,9 @@ class GivenFacts(Revised):
     def _precisions(self) -> Floats:
         widths, found = self.centre.high - self.centre.low, np.zeros(self._gram.shape)
         closed = self._live[np.isfinite(widths[self._live])]
-        own = np.ix_(closed, closed)
-        found[own] = np.linalg.pinv(self._gram[own] + np.diag(widths[closed] ** 2 / 12), 1e-12, hermitian=True)
+        own, variances = np.ix_(closed, closed), widths**2 / 12
+        variances[: len(self._system.bounds)] += self._system.deviations.mean(axis=0) ** 2
+        found[own] = np.linalg.pinv(self._gram[own] + np.diag(variances[closed]), 1e-12, hermitian=True)
         return found
 
     @cached_property

@@ -12,6 +12,8 @@ from bnspec.inference.query import Query
 class Fact:
     origin: Origin
     claim: Comparison[Query]
+    interval: tuple[float, float, float] | None = None
+    """Of a published figure, whose claim is `expression = estimate`: the two ends, and the level as a share."""
 
     @property
     def queries(self) -> list[Query]:

@@ -20,10 +20,11 @@ from bnspec.inference import answers
 from bnspec.inference.gradients import QueryFunction
 from bnspec.parameters.constraints.stack import Statements
 from bnspec.parameters.dirichlet import Distribution, TruncatedDirichlet
-from bnspec.parameters.facts.bounds import bounds_of, on_branch
+from bnspec.parameters.facts.bounds import bounds_of, figure_bound, on_branch
 from bnspec.parameters.facts.centre import PRECISION, Centre, Linears, Posterior, find_centre
 from bnspec.parameters.facts.draws import GivenFacts
 from bnspec.parameters.facts.predictive import predictive
+from bnspec.parameters.facts.published import GivenFigures, determined
 from bnspec.parameters.facts.records import Fact
 from bnspec.parameters.facts.system import System
 from bnspec.parameters.facts.ties import with_ties
@@ -34,6 +35,7 @@ _ATTEMPTS = 5
 _SHOWN_FACTS = 12
 _SEARCH_WORK = 3_000_000
 """What the search for a small set of conflicting facts may spend, in evaluations of cells a step."""
+_ONE_TOO_MANY = "a published figure holds at its estimate, so leave out one that follows from the rest"
 
 
 def is_met(fact: Fact, model: Model) -> bool:
@@ -58,7 +60,10 @@ class FactSolver:
         """For `hold`, see `find_centre`."""
         self.problem, self.layout, self.facts, self.hold = problem, problem.layout, facts, hold
         self.knowledge = knowledge
-        self.bounds = {fact: bounds_of(fact.claim) for fact in facts}
+        self.bounds = {
+            fact: [figure_bound(fact.claim, *fact.interval)] if fact.interval else bounds_of(fact.claim)
+            for fact in facts
+        }
         self.settled = problem.known.copy()
         if problem.feasible:
             self.settled[problem.feasible.cells[~problem.feasible.moving]] = True
@@ -107,7 +112,12 @@ class FactSolver:
             tied = with_ties(self.problem, distribution, system, posterior, centre, self.hold)
             own, broken = self.verified(self.facts, system, table, tied.point)
             centre, cells = (centre, cells) if broken else (tied, own)
-        given = GivenFacts(self.problem, distribution, system, posterior, centre)
+        kind = GivenFigures if system.deviations.any() else GivenFacts
+        if kind is GivenFigures and len(stuck := determined(system, posterior, centre)):
+            spans = [fact.origin.span for fact, own in zip(self.facts, self.spans(), strict=True) if own.start in stuck]
+            message = "a figure cannot vary within its interval, since the other statements settle its value"
+            raise error("conflicting-facts", message, *spans[:_SHOWN_FACTS], hint=_ONE_TOO_MANY)
+        given = kind(self.problem, distribution, system, posterior, centre)
         if is_mean and given.sampled is not None:
             point = predictive(self.layout, system, self.function, posterior, centre.point, given.sampled)
             own, broken = self.verified(self.facts, system, table, point)
@@ -239,6 +249,7 @@ class FactSolver:
         spans += [span.saying("also bears on these tables") for span in beside[:4]]
         what = "this fact" if len(facts) == 1 else f"these {len(facts)} facts together"
         hint = "widen or remove one of them" if len(facts) > 1 else "widen or remove it"
+        hint = _ONE_TOO_MANY if len(facts) > 1 and any(fact.interval for fact in facts) else hint
         hint += ". A fact adds no edge: if it needs variables to be linked, put the edge under `structure: required`"
         return error("conflicting-facts", f"no tables were found that meet {what}", *spans, hint=hint)
 

@@ -21,6 +21,7 @@ class System:
         self.bounds = bounds
         self.low, self.high = np.array([(bound.low, bound.high) for bound in bounds]).reshape(-1, 2).T
         self.logits = np.flatnonzero([bound.is_logit for bound in bounds])
+        self.deviations = np.array([bound.deviations for bound in bounds], np.float64).reshape(-1, 2).T
         functions = {query: function(query) for bound in bounds for query in bound.queries}
         works = {query: own.work + len(own.cells) for query, own in functions.items()}
         self.work, self.works = sum(works.values()), np.array([sum(map(works.__getitem__, b.queries)) for b in bounds])
@@ -60,6 +61,10 @@ class System:
         bounds = [self.bounds[k] for k in chosen.tolist()]
         found = {query: own.values(columns[cells]) for query, own, cells in self._needed(bounds)}
         return np.array([bound.value(found) for bound in bounds]).reshape(-1, columns.shape[1])
+
+    def of_query(self, columns: Floats, query: Query) -> Floats:
+        own, cells = self._functions[query]
+        return own.values(columns[cells])
 
     def linearised(self, columns: Floats, chosen: Ints | None = None) -> tuple[Floats, Floats]:
         """The values, and their derivatives by the logarithms of the cells. Any axis of the points comes last."""

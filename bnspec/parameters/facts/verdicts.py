@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from bnspec.parameters.constraints.verdicts import holm
 from bnspec.parameters.facts.centre import Centre, Posterior, find_centre
 from bnspec.parameters.facts.records import Fact, FactVerdict, MovedRow
 from bnspec.parameters.facts.solver import FactSolver
+from bnspec.parameters.facts.system import System
 
 _SHOWN_ROWS = 3
 _SMOOTHING = 0.1
@@ -61,9 +63,28 @@ def _p_value(solver: FactSolver, fact: Fact, table: Floats, counts: Floats, most
     if ((system.low <= values) & (values <= system.high)).all():
         return 1.0
     ess = np.where(np.isinf(problem.strengths[system.rows][system.row_of]), np.inf, system.totals(alpha))
-    centre = find_centre(system, Posterior(free, ess), free, hold=0, tolerance=0.05, precision=1e-3)
-    loss = min(float(counts[counts > 0] @ np.log(free / centre.point)[counts > 0]), most)
-    if not (centre.met and loss > 0):
+
+    def lost(own: System) -> float:
+        centre = find_centre(own, Posterior(free, ess), free, hold=0, tolerance=0.05, precision=1e-3)
+        return min(float(counts[counts > 0] @ np.log(free / centre.point)[counts > 0]), most) if centre.met else 0
+
+    loss = lost(system)
+    if fact.interval and loss > 0:
+        from scipy.optimize import minimize_scalar
+
+        # The paper is a second sample, so the two are compared at the value that suits both best.
+        [bound], gap = system.bounds, float(values[0] - system.low[0])
+        deviation = math.copysign(bound.deviations[gap > 0], gap)
+
+        def both(score: float) -> float:
+            value = bound.low + score * deviation
+            return score**2 / 2 + lost(System(solver.layout, [replace(bound, low=value, high=value)], solver.function))
+
+        if deviation:
+            furthest = min(gap / deviation, math.sqrt(2 * loss))
+            best = minimize_scalar(both, bounds=(0, furthest), options={"xatol": 0.01})
+            loss = min(loss, float(best.fun), (gap / deviation) ** 2 / 2)
+    if not loss > 0:
         return 1.0
     # The cases could have missed any end of the fact.
     ends = int(np.isfinite([system.low, system.high]).sum())
