@@ -30,7 +30,8 @@ def without_repeats(data: Data, seed: int = 0, stated: Graph | None = None) -> D
         return _weighted_without_repeats(data, seed) if data.sample.design.groups is None else data
     if (data.weights > 1).sum() < _FEWEST_ROWS:
         return data
-    if (factor := np.gcd.reduce(data.weights)) > 1:
+    # Equal counts may be those of a balanced design, so they are judged by how rare the rows are.
+    if (factor := np.gcd.reduce(data.weights)) > 1 and np.ptp(data.weights):
         return without_repeats(data.reweighted(data.weights // factor), seed, stated)
     # Here a gap is a state like any other.
     variables = tuple(replace(v, states=(*v.states, "")) for v in data.variables)

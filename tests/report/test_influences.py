@@ -7,7 +7,11 @@ from bnspec.pipeline.load import load_spec
 from bnspec.report.terminal.plan import outline, plan_text
 from tests.report.test_page import cases, report
 
-VARIABLES = {"Load": ["light", "heavy"], "Rust": ["no", "yes"], "Pipe": ["failed", "worn", "ok"]}
+VARIABLES = {
+    "Load": ["light", "heavy"],
+    "Rust": ["no", "yes"],
+    "Pipe": {"states": ["failed", "worn", "ok"], "ordered": True},
+}
 
 
 @pytest.mark.parametrize(
