@@ -335,7 +335,7 @@ def test_a_rare_event_is_shown_and_not_its_complement():
 
 @pytest.mark.parametrize("strength", ["3", "fixed"])
 def test_an_edit_that_moves_only_intervals_is_drift(strength):
-    spec = "bnspec: 1\nvariables: {Leak: [no, yes]}\ntables: {Leak: {p: [0.7, 0.3], strength: 365}}\n"
+    spec = "bnspec: 1\nvariables: {Leak: [no, yes]}\ntables: {Leak: {p: {no: 0.7, yes: 0.3}, strength: 365}}\n"
     check("--update", spec=spec)
     check(spec=spec.replace("365", "366") + "seed: 5\n")
     assert "the intervals of `Leak`" in check(spec=spec.replace("365", strength), status=1)
