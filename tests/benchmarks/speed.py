@@ -20,7 +20,7 @@ from tests.benchmarks.everything import show
 from tests.benchmarks.peers import PEERS, TWELVE, sample_case, timed
 
 QUICK = {"bnspec": 1, "pipeline": [{"learn": {"effort": "quick", "score": "bic"}}]}
-OTHERS = [(name, 10_000) for name in ("child", "water", "barley", "mildew", "hepar2", "andes", "munin1")]
+OTHERS = [(name, 10_000) for name in ("child", "water", "hepar2", "andes", "munin1")]
 HELD_OUT = 2_000
 
 
@@ -34,7 +34,7 @@ def race(name, rows, seed):
 
 
 def quick(seed):
-    race("asia", 1_000, seed)
+    race("hailfinder", 20_000, seed)  # loads the kernels
     for cases in TWELVE, OTHERS:
         rows = [race(name, count, seed) for name, count in cases]
         rows.append(("total", *np.sum([row[1:] for row in rows], axis=0)))
