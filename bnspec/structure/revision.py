@@ -26,6 +26,8 @@ _MARGIN = 2.0
 """The log odds that overrule the search: for a link, and again for each v-structure that directs an open one."""
 _MOST_CANDIDATES = 3  # for each family
 _PROMISING, _BEYOND_DOUBT = 1.0, 12.0  # normal deviates of the G-squared test, which is far quicker
+_FACTORS, _SPARE_FACTORS = 8, 1_200
+"""The Bayes factors to work out, for each variable and beyond. Where all columns share a cause, links never end."""
 
 
 class _Step(NamedTuple):
@@ -53,9 +55,9 @@ class _Revision:
         self._candidates: list[set[int]] = [set() for _ in room]
 
     def run(self, graph: Graph) -> Graph:
-        # A pair is linked at most once, so this ends.
+        # A pair is linked at most once, so the steps cannot go round.
         added: set[frozenset[int]] = set()
-        while True:
+        while self._evidence.cache_info().misses < _FACTORS * len(graph) + _SPARE_FACTORS:
             self._screen(graph)
             partial = self._class_of(graph)
             steps = (step for child in range(len(graph)) for step in self._steps(graph, partial, child, added))
@@ -67,6 +69,7 @@ class _Revision:
             graph = found
             if step.parent not in step.parents:
                 added.add(frozenset((step.parent, step.child)))
+        return graph
 
     def _prior(self, edge: Edge) -> float:
         return self._odds.get(edge, -self._cost)

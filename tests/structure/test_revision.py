@@ -9,6 +9,7 @@ from scipy.stats import chi2, chi2_contingency
 import bnspec
 from bnspec.core.graph import edges_of, from_edges
 from bnspec.core.knowledge import Rules
+from bnspec.structure import revision
 from bnspec.structure.revision import revised
 from bnspec.structure.scores.bayes_factor import log_bayes_factor
 from bnspec.structure.search.step import learn
@@ -94,3 +95,11 @@ def test_the_rules_hold():
         start, (_, data) = sampled(seed + 100, 6, 1, max_parents=2)[0].graph, sampled(seed, 6, cases, max_parents=3)
         rules = rules_around(start, rng)
         assert obeys(revise(start, data, rules), rules)
+
+
+def test_columns_that_share_a_cause_are_revised_with_bounded_work(monkeypatch):
+    rng = np.random.default_rng(0)
+    data = table(1 * (rng.normal(size=2000) + rng.normal(size=(20, 2000)) > 0))
+    monkeypatch.setattr(revision, "_SPARE_FACTORS", 0)
+    # The whole graph would have more than two links for each column.
+    assert 0 < len(edges_of(revise(((),) * 20, data))) < 20
