@@ -68,6 +68,11 @@ def test_a_range_for_the_baseline_stays_uniform(tmp_path):
         assert ends(network, TREATED) == pytest.approx(np.quantile(treated, [0.05, 0.95]), rel=0.1)
 
 
+def test_so_does_its_estimate_where_nothing_is_sampled(tmp_path):
+    result = built(tmp_path, PAPER, f"0.2% <= {BASELINE} <= 0.94%", more="pipeline: [{fit: {method: camap}}]")
+    assert result.network.evaluate(BASELINE) == pytest.approx(0.0057, rel=0.07)
+
+
 def test_cases_keep_their_say_on_the_baseline(tmp_path):
     network = built(tmp_path, PAPER, counts=[9800, 200, 0, 0]).network
     assert ends(network, BASELINE) == pytest.approx(stats.beta(201, 9800).ppf([0.05, 0.95]), rel=0.02)

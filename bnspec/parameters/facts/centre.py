@@ -5,7 +5,8 @@ plus a weight times the logarithm of the room at each end of each bound. The bou
 sequential quadratic programming. Each step solves a dual problem of the size of the list of bounds.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from scipy.special import expit
 
 from bnspec.core.arrays import Bools, Floats
 from bnspec.core.executor import checkpoint
+from bnspec.inference.query import Query
 from bnspec.parameters.constraints.feasible_set import holding_off
 from bnspec.parameters.facts.system import System
 
@@ -49,6 +51,8 @@ class Posterior:
     linears: Linears | None = None
     inflation: Floats | None = None
     """For each cell, how many times greater its variance may be, where its cases are only expected counts."""
+    tops: Mapping[int, Query] = field(default_factory=dict)
+    """By bound, the queries whose flat prior is divided out."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,6 +127,8 @@ def find_centre(
 
         # The last steps go from the point as if it were the centre, with the posterior's pull in balance.
         pull = -(forces * ~equal) @ moves if settled else np.where(variances > 0, (mean - point) / scale, 0)
+        if posterior.tops and not settled:
+            pull -= system.flat_slopes(point, posterior.tops.values()) * variances
         rooms = np.array([values - low, high - values])
         reach = spreads if posterior.inflation is None else np.sqrt((moves * slopes) @ posterior.inflation)
         weights = holds * holding_off(np.maximum(rooms, 0) / reach)

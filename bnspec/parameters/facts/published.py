@@ -12,6 +12,9 @@ from scipy.special import ndtri
 from bnspec.core import seeds
 from bnspec.core.arrays import Bools, Floats, Ints
 from bnspec.core.blas import one_blas_thread
+from bnspec.core.expressions import Product
+from bnspec.core.graph import Graph
+from bnspec.inference.query import Query
 from bnspec.parameters.facts.centre import TOLERANCE, Centre, Posterior
 from bnspec.parameters.facts.draws import GivenFacts
 from bnspec.parameters.facts.newton import newton_steps
@@ -90,6 +93,22 @@ class GivenFigures(GivenFacts):
         order = order[uses[order] >= 0]
         chosen = np.append(order[equal[order]], order[~equal[order]][:_WATCHED])
         return chosen[chosen < count], chosen[chosen >= count] - count
+
+
+def flat_tops(system: System, graph: Graph, cases: Floats) -> dict[int, Query]:
+    """By bound, the numerator of each published ratio of rows in a table that has a flat prior.
+
+    The figure takes the place of that prior, which would otherwise pull the baseline towards one half.
+    """
+    flat, found = system.totals(abs(cases - 1)) < 0.01, {}
+    for k, bound in enumerate(system.bounds):
+        if any(bound.deviations) and bound.bottom and isinstance(bound.top.only, Product) and len(bound.queries) == 2:
+            top, bottom = bound.queries
+            v = top.events[0][0]
+            direct = {u for u, _ in (*top.given, *top.do)} <= {*graph[v]}
+            if direct and top.events == bottom.events and (flat & system.uses[k])[system.table_of == v].any():
+                found[k] = top
+    return found
 
 
 def determined(system: System, posterior: Posterior, centre: Centre) -> Ints:

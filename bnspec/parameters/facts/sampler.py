@@ -15,8 +15,6 @@ from scipy.special import betaln
 from bnspec.core import seeds
 from bnspec.core.arrays import Bools, Floats, Ints
 from bnspec.core.executor import checkpoint
-from bnspec.core.expressions import Product
-from bnspec.inference.query import Query
 from bnspec.parameters.constraints.feasible_set import tied_sums
 from bnspec.parameters.dirichlet import Distribution, TruncatedDirichlet
 from bnspec.parameters.facts.centre import TOLERANCE, Centre, Posterior
@@ -130,7 +128,7 @@ class Sampler:
         for block in groups[:]:
             if self._system.table_of[block.cells[0]] in self._regressed:
                 renewed = sum(redraw(block) for _ in range(_REDRAWS))
-                if renewed > _RENEWED and not any(k in self._tops for k in block.bounds.tolist()):
+                if renewed > _RENEWED and not any(k in self._posterior.tops for k in block.bounds.tolist()):
                     free[block.cells] = False
                     groups += [block] * int(_REDRAWS / max(2 * renewed, 1))
         shifted = list(map(self._block, self._shifted(free)))
@@ -172,41 +170,11 @@ class Sampler:
         if len(block.limits):
             accepted &= (block.faces @ walkers <= block.limits).all(axis=0)
         accepted &= self._meets(walkers, block.bounds)
-        if tops := [self._tops[k] for k in block.bounds.tolist() if k in self._tops]:
-            after, walkers[block.cells] = self._flat_density(walkers, tops), old
-            accepted &= self._rng.random(WALKERS) * after < self._flat_density(walkers, tops)
+        if tops := [self._posterior.tops[k] for k in block.bounds.tolist() if k in self._posterior.tops]:
+            after, walkers[block.cells] = self._system.flat_density(walkers, tops), old
+            accepted &= self._rng.random(WALKERS) * after < self._system.flat_density(walkers, tops)
         walkers[block.cells] = np.where(accepted, new, old)
         return np.count_nonzero(accepted) / WALKERS
-
-    def _flat_density(self, points: Floats, tops: list[Query]) -> Floats:
-        """Of the logarithms of some probabilities and odds, where the probabilities are uniform."""
-        density = np.ones(WALKERS)
-        for top in tops:
-            value = self._system.of_query(points, top)
-            density *= value / (1 + value) ** 2 if top.kind == "odds" else value
-        return density
-
-    @cached_property
-    def _tops(self) -> dict[int, Query]:
-        """By bound, the numerator of each published ratio of rows in a table that has a flat prior.
-
-        The figure takes the place of that prior, which would otherwise pull the baseline towards one half.
-        """
-        system, found = self._system, {}
-        flat = system.totals(abs(self._posterior.ess * self._posterior.mean - 1)) < 0.01
-        for k, bound in enumerate(system.bounds):
-            if (
-                any(bound.deviations)
-                and bound.bottom
-                and isinstance(bound.top.only, Product)
-                and len(bound.queries) == 2
-            ):
-                top, bottom = bound.queries
-                v = top.events[0][0]
-                direct = {u for u, _ in (*top.given, *top.do)} <= {*self._problem.layout.graph[v]}
-                if direct and top.events == bottom.events and (flat & system.uses[k])[system.table_of == v].any():
-                    found[k] = top
-        return found
 
     def _meets(self, points: Floats, bounds: Ints, widened: float = 1) -> Bools:
         values, margins = self._system.of_columns(points, bounds), widened * self._margins[bounds, None] + TOLERANCE

@@ -24,7 +24,7 @@ from bnspec.parameters.facts.bounds import bounds_of, figure_bound, on_branch
 from bnspec.parameters.facts.centre import PRECISION, Centre, Linears, Posterior, find_centre
 from bnspec.parameters.facts.draws import GivenFacts
 from bnspec.parameters.facts.predictive import predictive
-from bnspec.parameters.facts.published import GivenFigures, determined
+from bnspec.parameters.facts.published import GivenFigures, determined, flat_tops
 from bnspec.parameters.facts.records import Fact
 from bnspec.parameters.facts.system import System
 from bnspec.parameters.facts.ties import with_ties
@@ -146,7 +146,8 @@ class FactSolver:
         mean = np.where(self.settled, table, np.maximum(table, 1e-13))[system.cells]
         # A thin Dirichlet's mean gives way far less than its mode, as its variance is bounded.
         ess = np.where(np.isinf(self.problem.strengths), np.inf, np.maximum(ess, 2))
-        return Posterior(mean, ess[system.rows][system.row_of], self._linears(system))
+        ess = ess[system.rows][system.row_of]
+        return Posterior(mean, ess, self._linears(system), tops=flat_tops(system, self.layout.graph, ess * mean))
 
     def linears(self, system: System) -> Linears | None:
         feasible = self.problem.feasible

@@ -1,6 +1,6 @@
 """Some bounds as functions of the cells of the tables that they depend on."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -62,9 +62,23 @@ class System:
         found = {query: own.values(columns[cells]) for query, own, cells in self._needed(bounds)}
         return np.array([bound.value(found) for bound in bounds]).reshape(-1, columns.shape[1])
 
-    def of_query(self, columns: Floats, query: Query) -> Floats:
-        own, cells = self._functions[query]
-        return own.values(columns[cells])
+    def flat_density(self, columns: Floats, queries: Iterable[Query]) -> Floats:
+        """Of the logarithms of some probabilities and odds, where the probabilities are uniform."""
+        density = np.ones(columns.shape[1])
+        for query in queries:
+            own, cells = self._functions[query]
+            value = own.values(columns[cells])
+            density *= value / (1 + value) ** 2 if query.kind == "odds" else value
+        return density
+
+    def flat_slopes(self, point: Floats, queries: Iterable[Query]) -> Floats:
+        """Of the logarithm of that density, by the logits."""
+        slopes = np.zeros(len(point))
+        for query in queries:
+            own, cells = self._functions[query]
+            value, gradient = own.gradient(point[cells])
+            slopes[cells] += np.nan_to_num(gradient / value) * (2 / (1 + value) - 1 if query.kind == "odds" else 1)
+        return slopes - point * self.totals(slopes)
 
     def linearised(self, columns: Floats, chosen: Ints | None = None) -> tuple[Floats, Floats]:
         """The values, and their derivatives by the logarithms of the cells. Any axis of the points comes last."""
