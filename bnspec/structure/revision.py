@@ -26,6 +26,7 @@ _MARGIN = 2.0
 """The log odds that overrule the search: for a link, and again for each v-structure that directs an open one."""
 _MOST_CANDIDATES = 3  # for each family
 _PROMISING, _BEYOND_DOUBT = 1.0, 12.0  # normal deviates of the G-squared test, which is far quicker
+_WIDE, _DENSE = 100, 3  # variables, and edges for each: past both, steps are dear and predict no better
 _FACTORS, _SPARE_FACTORS = 8, 1_200
 """The Bayes factors to work out, for each variable and beyond. Where all columns share a cause, links never end."""
 
@@ -41,6 +42,8 @@ class _Step(NamedTuple):
 
 def revised(graph: Graph, data: Data, rules: Rules, beliefs: Sequence[Belief], room: Sequence[int]) -> Graph:
     """`room` has the cells that each variable's table may grow to."""
+    if len(graph) > _WIDE and len(edges_of(graph)) > _DENSE * len(graph):
+        return graph
     return _Revision(data, rules, beliefs, room).run(graph)
 
 
