@@ -59,8 +59,9 @@ def test_details_are_kept_or_listed(tmp_path, extension):
     model = read_model(FILES / "garden.json")
     notes = write(model, tmp_path / f"a{extension}")
     assert [re.search("for the (.*) of", note.message)[1] for note in notes] == [
+        "unsettled direction",
         *["cuts"] * (extension == ".xmlbif"),
-        *("spellings", "missing markers", "column names", "`hidden` marks", "unsettled direction"),
+        *("spellings", "missing markers", "column names", "`hidden` marks"),
     ]
     again = read(tmp_path / f"a{extension}")
     rain = again.variables[0]
