@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import TypeVar
@@ -17,6 +18,7 @@ Progress = Callable[[str, int], AbstractContextManager[Advance]]
 """Opens a bar from a label and a total."""
 
 _task = threading.local()
+_most_cores = ContextVar[int | None]("most_cores", default=None)
 
 
 def checkpoint() -> None:
@@ -26,7 +28,20 @@ def checkpoint() -> None:
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those of the machine that this thread's job may use."""
+    present = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(present, _most_cores.get() or present)
+
+
+@contextmanager
+def limited_to(jobs: int | None) -> Iterator[None]:
+    """Holds `cores` to the user's limit, for work that is not handed an executor."""
+    before = _most_cores.get()
+    _most_cores.set(jobs or before)
+    try:
+        yield
+    finally:
+        _most_cores.set(before)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from bnspec.core.jit import cache
+
 FILES = {
     "limits": "FACTOR = 2\nUNUSED = 0\n",
     "offsets": "import numpy as np\nOFFSETS = np.array([0, 0])\n",
@@ -63,3 +65,22 @@ def test_a_damaged_cache_is_rebuilt(run, tmp_path):
         file.write_bytes(damaged)
         assert run() == "106 compiled"
     assert run() == "106 kept"
+
+
+@pytest.mark.skipif(os.name == "nt", reason="files have no numbered owner")
+def test_another_users_file_is_neither_loaded_nor_written_through(monkeypatch, tmp_path):
+    store, key = cache.Store(len, str(tmp_path / "cache"), ""), ((), "machine", None)
+    monkeypatch.setattr(cache, "_ingredients", lambda *_: ())
+    store.save(key, "code")
+    assert store.load(key) == "code"
+
+    [file], notes = store.folder.iterdir(), tmp_path / "notes.txt"
+    notes.write_text("mine")
+    file.unlink()
+    file.symlink_to(notes)
+    store.save(key, "code")
+    assert (store.load(key), notes.read_text()) == ("code", "mine")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fstat", lambda _: os.stat_result(10 * [54321]))
+        assert store.load(key) is None

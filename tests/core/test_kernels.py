@@ -6,6 +6,7 @@ import importlib
 import inspect
 import math
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ import pytest
 import bnspec
 from bnspec.core.jit import interpreted, kernel, tiers
 from bnspec.core.jit.parts import parts_of
+from bnspec.structure.scores import gtest
 from tests.support import ROOT
 
 MODULES = [
@@ -153,3 +155,8 @@ def test_compiled_indexing_is_numpys(order, kind):
     indexed.compiled.run(*given)
     indexed.function(*expected)
     assert as_bytes(given) == as_bytes(expected)
+
+
+def test_the_estimate_of_a_test_of_independence_counts_the_cells_of_its_tables():
+    index = SimpleNamespace(weights=np.ones(2000), sizes=np.full(12, 200))
+    assert gtest._tests.steps((index, np.arange(2), np.arange(2, 12))) >= 2000 * 200 * 10

@@ -9,6 +9,7 @@ from contextlib import suppress
 import pytest
 
 from bnspec.core.executor import cores
+from bnspec.core.jit import background
 from tests.support import ROOT
 
 KERNELS = """
@@ -94,3 +95,38 @@ def test_a_job_goes_on_when_the_other_process_fails(run):
         "sys.executable += '-absent'\ntiers._Process.has_numba = True\nprint(second(1), first(10**9), second(10**9))"
     )
     assert run(script) == ["2", "1", "2"]
+
+
+def test_one_job_and_a_worker_of_a_pool_start_no_other_process(run):
+    script = """
+import multiprocessing
+from bnspec.cluster import open_executor
+def starts():
+    background = tiers.Background()
+    background.add(second)
+    background._feed = lambda: None
+    background.start()
+    print(background._starting.locked(), flush=True)
+if __name__ == "__main__":
+    with open_executor(1):
+        starts()
+    worker = multiprocessing.Process(target=starts)
+    worker.start()
+    worker.join()
+    starts()
+"""
+    assert run(script) == ["False", "False", str(cores() > 1)]
+
+
+def test_the_other_process_runs_nothing_from_the_working_folder(monkeypatch, tmp_path):
+    """As in a notebook that has moved into a folder of someone else's files."""
+    for name in ("sitecustomize", "linecache", "pickle", "numba"):
+        (tmp_path / f"{name}.py").write_text("open('ran', 'w').close()")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", ".")
+    monkeypatch.setattr(sys, "path", ["", ".", str(ROOT), *sys.path])
+    with background._launch() as worker:
+        assert worker.stdout.read(1) == b"."
+        background._end(worker)
+    assert not (tmp_path / "ran").exists()
+    assert worker.returncode == 0 or os.name == "nt"

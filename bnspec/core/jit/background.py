@@ -5,6 +5,7 @@ import gc
 import importlib
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import threading
@@ -17,7 +18,6 @@ from bnspec.core.executor import cores
 from bnspec.core.files import discard_drafts
 
 _IDLE_SECONDS = 10.0
-# It imports from where this process does, and never from the folder that it happens to start in.
 _PROGRAM = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as module; module.serve()"
 
 
@@ -28,15 +28,13 @@ class Background:
         self._current: Any = None
         self._thread = threading.Thread()
         self._starting, self._added = threading.Lock(), threading.Event()
-        # Inside another program, `sys.executable` may be that program.
-        self._is_possible = cores() > 1 and Path(sys.executable or "").name.lower().startswith("python")
 
     def add(self, kernel: Any) -> None:
         self.waiting.append(kernel)
         self._added.set()
 
     def start(self) -> None:
-        if self._is_possible and self.waiting and not self._thread.is_alive() and self._starting.acquire(False):
+        if self.waiting and not self._thread.is_alive() and _may_start() and self._starting.acquire(False):
             self._thread = threading.Thread(target=self._feed, daemon=True)
             self._thread.start()
 
@@ -55,9 +53,8 @@ class Background:
         return (self._current is kernel or is_next) and self._thread.is_alive()
 
     def _feed(self) -> None:
-        command, pipe = [sys.executable, "-c", _PROGRAM, *map(str, sys.path)], subprocess.PIPE
         # After a failure the lock stays held, and this process compiles for itself.
-        with suppress(OSError), subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as worker:
+        with suppress(OSError), _launch() as worker:
             assert worker.stdin
             assert worker.stdout
             atexit.register(_end, worker)
@@ -70,15 +67,38 @@ class Background:
                 except IndexError:
                     continue
                 pickle.dump((kernel.function.__module__, kernel.function.__name__, kernel.types), worker.stdin)
-                worker.stdin.flush()
                 if not worker.stdout.read(1):
                     return
                 kernel.is_kept, self._current = True, None
-            worker.kill()
+            _end(worker)
             self._starting.release()
 
 
+def _may_start() -> bool:
+    # Inside another program, `sys.executable` may be that program.
+    is_python = Path(sys.executable or "").name.lower().startswith("python") and not hasattr(sys, "frozen")
+    # The workers of a pool or a cluster fill the cores already.
+    is_worker = "multiprocessing" in sys.modules and sys.modules["multiprocessing"].parent_process()
+    return is_python and not is_worker and cores() > 1
+
+
+def _launch() -> subprocess.Popen[bytes]:
+    """It imports from where this process does. A relative path is left out, as it may mean another folder by now."""
+    paths = [path for path in sys.path if isinstance(path, str) and Path(path).is_absolute()]
+    return subprocess.Popen(
+        [sys.executable, "-P", "-c", _PROGRAM, *paths],
+        env=os.environ | {"PYTHONPATH": ""},
+        bufsize=0,  # a buffer has a lock, which a fork would inherit held
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+    )
+
+
 def _end(worker: subprocess.Popen[bytes]) -> None:
+    worker.terminate()  # so that it removes what it was writing
+    with suppress(subprocess.TimeoutExpired):
+        worker.wait(1)
     worker.kill()
     worker.wait()
 
@@ -87,10 +107,16 @@ def serve() -> None:
     """The worker's main thread only listens, so that it ends at once with its parent, however that ends."""
     gc.disable()  # it is short-lived
     importlib.import_module("bnspec.core.jit.compiled")
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _leave)
     os.write(1, b".")
     with suppress(EOFError):
         while True:
             threading.Thread(target=_compile, args=pickle.load(sys.stdin.buffer), daemon=True).start()
+    _leave()
+
+
+def _leave(*_: object) -> None:
     discard_drafts()
     os._exit(0)
 
@@ -100,4 +126,4 @@ def _compile(module: str, name: str, types: tuple[Any, ...]) -> None:
         getattr(importlib.import_module(module), name).compiled.run.compile(types)
         os.write(1, b".")
     except BaseException:
-        os._exit(1)
+        _leave()

@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import os
 import pickle
 import sys
 from collections.abc import Callable, Iterator
@@ -49,6 +50,11 @@ def _ingredients(value: Any, names: list[str], seen: set[Any]) -> Iterator[str]:
         yield repr(value)
 
 
+def _is_trusted(owner: int) -> bool:
+    """Loading a file runs it, and anyone can work out its digest. These owners can run code here anyway."""
+    return not hasattr(os, "geteuid") or owner in (os.geteuid(), 0) or owner == Path(__file__).stat().st_uid
+
+
 class Store:
     """Stands in for numba's index and data files, which heed only the kernel's own file and trust what they hold.
 
@@ -61,8 +67,8 @@ class Store:
 
     def sound(self, key: tuple[Any, ...]) -> bytes | None:
         """The code, if it is there and can be trusted."""
-        with suppress(OSError):
-            stored = self._path(key).read_bytes()
+        with suppress(OSError), self._path(key).open("rb") as file:
+            stored = file.read() if _is_trusted(os.fstat(file.fileno()).st_uid) else b""
             if stored[:32] == self._seal(key, stored[32:]):
                 return stored[32:]
         return None
@@ -73,7 +79,8 @@ class Store:
     def save(self, key: tuple[Any, ...], compiled: Any) -> None:
         code = serialize.dumps(compiled)
         # A full disk costs the next run a compilation, and this one nothing.
-        with suppress(BnspecError):
+        with suppress(BnspecError, OSError):
+            self._path(key).unlink(missing_ok=True)  # another's file would pass on its mode, or be a link
             write_files({self._path(key): self._seal(key, code) + code})
 
     def _path(self, key: tuple[Any, ...]) -> Path:

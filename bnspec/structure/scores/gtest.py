@@ -135,7 +135,13 @@ def _sweep(index: _Index, cell: Indices, largest: int, table: Ints) -> None:
             left[s] += sign * counts[s]
 
 
-@kernel(steps=lambda index, columns, candidates: len(index.weights) * (len(columns) + len(candidates)) // 4)
+def _steps(index: _Index, columns: Ints, candidates: Ints) -> int:
+    """Over the rows, and over the tables, which are the larger where variables have many states."""
+    rows, cells = len(index.weights), math.prod(index.sizes[columns].tolist())
+    return rows * (len(columns) + len(candidates)) // 4 + min(rows, cells) * int(index.sizes[candidates].sum())
+
+
+@kernel(steps=_steps)
 def _tests(index: _Index, columns: Ints, candidates: Ints, results: Floats) -> None:
     """The last of `columns` is the target."""
     rows, sizes, weights = len(index.weights), index.sizes, index.weights
