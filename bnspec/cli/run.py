@@ -20,6 +20,7 @@ def command(
     spec: Path, out: Path | None, data: Path | None, jobs: int | None, scheduler: str | None, as_json: bool
 ) -> int:
     """Build a spec's model and report, and evaluate its checks."""
+    from bnspec.core.executor import limited_to
     from bnspec.evaluation.run import run
     from bnspec.evaluation.run_file import run_file
     from bnspec.pipeline.load import load_spec
@@ -31,7 +32,8 @@ def command(
     # A spec's name must not lead out of build/.
     folder = out or Path("build", re.sub(r"[^\w .-]|^[. ]+$", "_", outcome.plan.name)[:60])
     record = run_file(outcome)
-    written = write_outputs(outcome, record, folder)
+    with limited_to(jobs):
+        written = write_outputs(outcome, record, folder)
     common.complain(outcome.warnings)
     if as_json:
         common.say_json(record)
