@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../schemas/spec.schema.json
-#
-# CaMAP: twenty patients are too few to go by, so the constraints shape the table.
+# CaMAP: the constraints shape the table. The twenty patients contradict them on purpose, so expect
+# `rejected` warnings. On real cases, those are a reason to look again at the constraints and the data.
 # The counts and the constraints are the worked example of "Constrained Adjusted Maximum a Posteriori
 # Estimation of Bayesian Network Parameters" (Entropy 23(10), 1283, 2021). They are illustrative.
 bnspec: 1

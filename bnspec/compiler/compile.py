@@ -110,7 +110,7 @@ def _plan(context: Context, has_data: bool, unseen: set[int], constraints: Seque
     context.utilities = lower_utilities(context)
     checks, facts = lower_checks(context), lower_facts(context)
     if not listed and context.whole:
-        for failure in unlinked(context.variables, graph, facts, knowledge, learned=False):
+        for failure in unlinked(context.variables, graph, facts, learned=False):
             context.refuse(failure)
     if spec.tables and not has_data and context.whole and not document.open_rows:
         check_blank(context, graph, knowledge, facts)

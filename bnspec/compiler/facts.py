@@ -1,19 +1,17 @@
 """Lowers facts."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import cast
 
 from bnspec.compiler.checks import lower_check
 from bnspec.compiler.context import Context
 from bnspec.compiler.published import check_figure
-from bnspec.core.diagnostics import BnspecError, Origin, error
+from bnspec.core.diagnostics import BnspecError, error
 from bnspec.core.expressions import Comparison, holds, quantities
 from bnspec.core.graph import Graph
-from bnspec.core.knowledge import TableKnowledge
 from bnspec.core.quoting import quote, scalar
 from bnspec.core.variable import Variable
-from bnspec.inference.bearing import has_bearing
+from bnspec.inference.bearing import unlinked_pair
 from bnspec.inference.query import Query
 from bnspec.parameters.facts.records import Fact
 from bnspec.spec.published import read_figure
@@ -45,14 +43,7 @@ def lower_facts(context: Context) -> tuple[Fact, ...]:
     return tuple(facts.values())
 
 
-def with_bars(facts: Sequence[Fact], knowledge: TableKnowledge) -> Iterator[tuple[Origin, list[Query]]]:
-    """The queries of the facts and of the panel's estimates of the whole model, less the facts that need no link."""
-    yield from ((fact.origin, fact.queries) for fact in facts if not _allows_no_effect(fact))
-    for own in knowledge.overall_estimates:
-        yield own.origin, [Query("", ((own.child, (own.state,)),), tuple((v, (k,)) for v, k in own.given), ())]
-
-
-def _allows_no_effect(fact: Fact) -> bool:
+def allows_no_effect(fact: Fact) -> bool:
     """As `P(C=c | A=a) <= 2 * P(C=c | A=b)` does, which says nothing of `P(C=c)` if the two are not linked."""
     if fact.interval or len({(query.events, query.kind) for query in fact.queries}) > 1 or len(fact.queries) < 2:
         return False
@@ -63,23 +54,17 @@ def _allows_no_effect(fact: Fact) -> bool:
 
 
 def unlinked(
-    variables: Sequence[Variable], graph: Graph, facts: Sequence[Fact], knowledge: TableKnowledge, *, learned: bool
+    variables: Sequence[Variable], graph: Graph, facts: Sequence[Fact], *, learned: bool
 ) -> Iterator[BnspecError]:
-    """An error for each statement that would be met as if a variable after its bar were not there."""
-    for origin, queries in with_bars(facts, knowledge):
-        for query, v in ((own, v) for own in queries for v, _ in (*own.given, *own.do)):
-            targets = [target for target, _ in query.events]
-            # A finding that the others only screen off is linked all the same.
-            if not any(has_bearing(graph, own, v, targets) for own in (query, replace(query, given=()))):
-                first, second = variables[v].name, variables[targets[0]].name
-                message = (
-                    f"in this graph `{first}` has no bearing on `{second}`, so this would hold whatever `{first}` is"
-                )
-                line = scalar(f"{quote(first)} -> {quote(second)}", flow=False)
-                hint = f"take `{first}` out of this line, or link the two, from cause to effect:\n"
-                hint += f"structure:\n  required:\n    - {line}" if learned else f"edges:\n  - {line}"
-                yield error("unlinked-fact", message, origin.span, hint=hint)
-                break
+    """An error for each fact that would be met as if a variable after its bar were not there."""
+    for fact in (fact for fact in facts if not allows_no_effect(fact)):
+        if edge := unlinked_pair(graph, fact.queries):
+            first, second = (variables[v].name for v in edge)
+            message = f"in this graph `{first}` has no bearing on `{second}`, so this would hold whatever `{first}` is"
+            line = scalar(f"{quote(first)} -> {quote(second)}", flow=False)
+            hint = f"take `{first}` out of this line, or link the two, from cause to effect:\n"
+            hint += f"structure:\n  required:\n    - {line}" if learned else f"edges:\n  - {line}"
+            yield error("unlinked-fact", message, fact.origin.span, hint=hint)
 
 
 def _check_level(fact: Fact) -> None:

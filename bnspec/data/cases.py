@@ -45,8 +45,6 @@ class Cases:
     """The numbers behind `totals`, if a fraction of the cases is to be held out."""
     automatic: frozenset[int] = frozenset()
     """The binned variables that are cut at round numbers."""
-    without_copies: bool = False
-    """Whether copied rows have been looked for, and any left out."""
 
     @staticmethod
     def of(
@@ -125,7 +123,7 @@ class Cases:
         """Data in which binned variables are cut at these cases' quantiles, or where `like` cuts them."""
         variables = tuple(like or self._cut())
         if not self.numbers and not self.design:
-            return Data(variables, self.codes, self.weights, without_copies=self.without_copies)
+            return Data(variables, self.codes, self.weights)
         columns = (
             binned(self.numbers[v], variable) if v in self.numbers else self.codes[v]
             for v, variable in enumerate(variables)

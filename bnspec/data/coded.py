@@ -55,8 +55,6 @@ class Data:
     """The same for each variable's table, where groups make them differ."""
     sample: Sample | None = field(default=None, kw_only=True)
     """The cases behind the rows, if they have survey weights or groups."""
-    without_copies: bool = field(default=False, kw_only=True)
-    """As `Cases.without_copies`."""
 
     @staticmethod
     def of(variables: Sequence[Variable], codes: Codes | Ints, weights: Ints | None = None, scale: float = 1.0) -> Data:

@@ -1,8 +1,9 @@
 """Whether a graph lets something after a query's bar change the answer at all."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
-from bnspec.core.graph import Graph, active_trail
+from bnspec.core.graph import Edge, Graph, active_trail
 from bnspec.inference.query import Query
 
 
@@ -15,3 +16,14 @@ def has_bearing(graph: Graph, query: Query, v: int, targets: Iterable[int]) -> b
     cut = (*(() if u in done else parents for u, parents in enumerate(graph)), *reports)
     given = {*known, *range(len(graph), len(cut))} - {v}
     return any(active_trail(cut, v, target, given) for target in targets)
+
+
+def unlinked_pair(graph: Graph, queries: Iterable[Query]) -> Edge | None:
+    """The first variable after a bar that cannot change its query's answer, and what that query asks about."""
+    for query in queries:
+        targets = [target for target, _ in query.events]
+        for v, _ in (*query.given, *query.do):
+            # A finding that the others only screen off is linked all the same.
+            if not any(has_bearing(graph, own, v, targets) for own in (query, replace(query, given=()))):
+                return v, targets[0]
+    return None

@@ -91,7 +91,7 @@ def build(
         if data and not plan.fit.keeps_tables:
             graphs = _with_facts(plan, graphs)
             graph = for_outputs(plan, graphs.graph, graphs.alike)
-        if failures := list(unlinked(variables, graph, plan.facts, knowledge, learned=True)):
+        if failures := list(unlinked(variables, graph, plan.facts, learned=True)):
             raise BnspecError(*(failure.diagnostics[0] for failure in failures))
     if plan.steps and any(constraint.if_linked is not None for constraint in knowledge.constraints):
         from bnspec.parameters.constraints.conflicts import find_conflicts

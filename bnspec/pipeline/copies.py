@@ -1,6 +1,6 @@
 """What a plan makes of copied rows."""
 
-from dataclasses import replace
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +12,7 @@ from bnspec.data.coded import Data
 
 
 class CopiedCases:
-    """Under the default methods, copies are left out before anything is held out, learned or counted."""
+    """Under the default methods, sure copies are left out before anything is held out, learned or counted."""
 
     def __init__(self, plan: Plan, cases: Cases) -> None:
         self._plan, self._cases = plan, cases
@@ -22,21 +22,18 @@ class CopiedCases:
         return plan.fit.method == "posterior" and all(step.options.score == "auto" for step in plan.steps)
 
     @cached_property
+    def _data(self) -> Data | None:
+        """None if no row is repeated, or if the build will refuse its own cases."""
+        with suppress(BnspecError):
+            return self._cases.coded() if self._cases.weights.max() > 1 else None
+        return None
+
+    @cached_property
     def cases(self) -> Cases:
-        return replace(self._thinned(), without_copies=True)
+        from bnspec.structure.repeats import without_sure_copies
 
-    def _thinned(self) -> Cases:
-        from bnspec.structure.repeats import without_repeats
-
-        cases = self._cases
-        if cases.weights.max() == 1:
-            return cases
-        try:
-            data = cases.coded()
-        except BnspecError:  # The build will say so, of its own cases.
-            return cases
-        thinned = without_repeats(data, self._plan.seed, None if self._plan.steps else self._plan.graph)
-        if thinned is data:
+        plan, cases, data = self._plan, self._cases, self._data
+        if not data or (thinned := without_sure_copies(data, plan.seed, None if plan.steps else plan.graph)) is data:
             return cases
         # Rows that differ in a number are separate cases, even in one bin.
         columns = enumerate(zip(data.variables, cases.codes, strict=True))
@@ -47,6 +44,9 @@ class CopiedCases:
 
     @property
     def warnings(self) -> tuple[Diagnostic, ...]:
+        # A structure step warns of doubtful copies itself.
+        if self._data and self.cases is self._cases and not self._plan.steps:
+            return Copies(self._plan, self._data).warnings
         hint = "the copies were left out. If they are separate cases, name a column of case numbers as `data.group`"
         return _warnings(self._plan, self._cases.count, self.cases.count, hint)
 
@@ -57,14 +57,14 @@ def _warnings(plan: Plan, count: int, fewer: int, hint: str) -> tuple[Diagnostic
 
 
 class Copies:
-    """For the structure steps, where the tables count every row.
+    """Repeats that the tables count, and that only a structure step may leave out.
 
     The published scores take the cases as they are. With them, copies are looked for only if warnings are read.
     """
 
     def __init__(self, plan: Plan, data: Data) -> None:
         self._plan, self._data = plan, data
-        self._dropped = all(step.options.score == "auto" for step in plan.steps)
+        self._dropped = bool(plan.steps) and all(step.options.score == "auto" for step in plan.steps)
 
     @property
     def cases(self) -> Data:
@@ -73,15 +73,12 @@ class Copies:
 
     @property
     def warnings(self) -> tuple[Diagnostic, ...]:
-        hint = "remove the copies, which make the model look surer than it is" + (
-            ". The graph was learned without them; if they are separate cases, set `score: bic` to count them all"
-            if self._dropped
-            else " and can link unrelated variables"
-        )
+        hint = "the tables count every row" + ", but the graph was learned without the repeats" * self._dropped
+        hint += ". Remove any copies; if these are separate cases, name a column of case numbers as `data.group`"
         return _warnings(self._plan, self._data.count, self._thinned.count, hint)
 
     @cached_property
     def _thinned(self) -> Data:
         from bnspec.structure.repeats import without_repeats
 
-        return self._data if self._data.without_copies else without_repeats(self._data, self._plan.seed)
+        return without_repeats(self._data, self._plan.seed, None if self._plan.steps else self._plan.graph)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import product
 
-from bnspec.compiler.facts import with_bars
+from bnspec.compiler.facts import allows_no_effect
 from bnspec.compiler.plan import Plan
 from bnspec.core.diagnostics import Span, error, listing
 from bnspec.core.diagram import known_at
@@ -26,7 +26,10 @@ from bnspec.pipeline.graph_draws import widened
 
 def for_facts(plan: Plan, graph: Graph) -> Graph:
     """With a link from each variable after a bar that has no bearing on what stands before it."""
-    for query in (query for _, queries in with_bars(plan.facts, plan.knowledge) for query in queries):
+    queries = [query for fact in plan.facts if not allows_no_effect(fact) for query in fact.queries]
+    for own in plan.knowledge.overall_estimates:
+        queries.append(Query("", ((own.child, (own.state,)),), tuple((v, (k,)) for v, k in own.given), ()))
+    for query in queries:
         targets = [v for v, _ in query.events]
         for v, target in product((v for v, _ in (*query.do, *query.given)), targets):
             if not has_bearing(graph, query, v, targets):

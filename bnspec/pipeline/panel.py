@@ -11,6 +11,7 @@ from bnspec.core.expressions import Comparison, Sum
 from bnspec.core.knowledge import CellEstimate, TableKnowledge
 from bnspec.core.variable import Variable
 from bnspec.data.coded import Data
+from bnspec.inference.bearing import unlinked_pair
 from bnspec.parameters.facts.records import Fact
 from bnspec.parameters.fit import Fit
 from bnspec.parameters.layout import TableLayout
@@ -46,9 +47,15 @@ def as_fact(pool: OverallPool) -> Fact:
 def meeting_pools(
     layout: TableLayout, knowledge: TableKnowledge, data: Data | Shards | None, fit: Callable[[Sequence[Fact]], Fitted]
 ) -> Fitted:
-    """A pool that is in a conflict is left out, since a compromise would look sure."""
+    """A pool that is unlinked or in a conflict is left out, since a compromise would look sure."""
     pools, cells = counted_pools(layout.variables, knowledge.overall_estimates, data), knowledge.estimates
     facts, notes, plain = list(map(as_fact, pools)), list[Diagnostic](), cache(lambda: fit(())[0])
+    for fact in facts[:]:
+        if edge := unlinked_pair(layout.graph, fact.queries):
+            facts.remove(fact)
+            first, second = (layout.variables[v].name for v in edge)
+            message = f"left out, since in this graph `{first}` has no bearing on `{second}`"
+            notes.append(warning("unused", message, fact.origin.span, hint="link the two, from cause to effect"))
     while True:
         try:
             fitted, em = fit(facts)

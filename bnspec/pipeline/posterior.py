@@ -59,7 +59,7 @@ class ModelPosterior:
         if not (self.doubts_graph and isinstance(data, Data)):
             return []
         graphs = resampled_graphs(self.plan, data, _RESAMPLES, Executor(cores()))
-        return [for_outputs(self.plan, for_facts(self.plan, graph)) for graph in graphs]
+        return [for_outputs(self.plan, for_facts(self.plan, graph), self.built.model.alike) for graph in graphs]
 
     def _refitted(self, graph: Graph) -> Drawing:
         """On all the cases. A graph on which `if linked` constraints conflict gives way to the model's own."""

@@ -6,6 +6,7 @@ no fault in themselves, since a common row comes up again and again. A rare one 
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import accumulate
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from bnspec.data.design import Design
 
 _FEWEST_ROWS = 20  # repeated ones, to judge by
 _EXCESS = 4 / 3  # of cases over what chance gives, which leaves room for a network that fits poorly
+_NEAR = 0.01  # of the distinct rows, that may differ from another in one column only
 _SAMPLES = 500, 40_000  # rows at most
 
 
@@ -30,9 +32,35 @@ def without_repeats(data: Data, seed: int = 0, stated: Graph | None = None) -> D
         return _weighted_without_repeats(data, seed) if data.sample.design.groups is None else data
     if (data.weights > 1).sum() < _FEWEST_ROWS:
         return data
-    # Equal counts may be those of a balanced design, so they are judged by how rare the rows are.
-    if (factor := np.gcd.reduce(data.weights)) > 1 and np.ptp(data.weights):
+    # One or two counts may be those of a design, so they are judged by how rare the rows are.
+    if (factor := np.gcd.reduce(data.weights)) > 1 and len(np.unique(data.weights)) > 2:
         return without_repeats(data.reweighted(data.weights // factor), seed, stated)
+    return _without_rare_repeats(data, seed, stated)
+
+
+def without_sure_copies(data: Data, seed: int, stated: Graph | None) -> Data:
+    """As `without_repeats`, but only where neither replicates, types of case nor rounded counts would look the same."""
+    factor = np.gcd.reduce(data.weights)
+    if (data.weights > 1).sum() < _FEWEST_ROWS or (factor == 1 and _has_near_repeats(data)):
+        return data
+    thinned = _without_rare_repeats(data, seed, stated)
+    if thinned is data or factor == 1:
+        return thinned
+    return without_sure_copies(data.reweighted(data.weights // factor), seed, stated)
+
+
+def _has_near_repeats(data: Data) -> bool:
+    """Separate cases that often agree in every column also agree in all but one. Copies do not."""
+    keys = generator(0, "near repeats").integers(2**63, size=len(data.codes), dtype=np.uint64)
+    whole = np.zeros(len(data.weights), np.uint64)
+    for column, key in zip(data.codes, keys, strict=True):
+        whole += column.astype(np.uint64) * key
+    hashes = (whole - column.astype(np.uint64) * key for column, key in zip(data.codes, keys, strict=True))
+    merged = accumulate(len(own) - len(np.unique(own)) for own in hashes)
+    return any(count > _NEAR * len(whole) for count in merged)
+
+
+def _without_rare_repeats(data: Data, seed: int, stated: Graph | None) -> Data:
     # Here a gap is a state like any other.
     variables = tuple(replace(v, states=(*v.states, "")) for v in data.variables)
     marked = data if data.complete else replace(data, variables=variables)

@@ -128,3 +128,21 @@ def test_what_the_data_reject_reaches_every_interface(tmp_path, key):
         assert [(each.code, line in each.spans[0].text) for each in warnings] == [("rejected", True)]
     for command in ["query", str(path), "P(Y=yes)"], ["check", str(path)]:
         assert "warning[rejected]" in CliRunner().invoke(main, command).output
+
+
+@pytest.mark.parametrize(
+    ("lines", "linked"),
+    [
+        ({"structure": {}}, True),
+        ({"structure": {"forbidden": ["T -> Y", "Y -> T"]}}, False),
+        ({"structure": {}, "edges": ["S -> T"], "pipeline": ["fit"]}, False),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("other", ["0.8 <= {} <= 0.9", "0.1 <= {} <= 0.2"])
+def test_an_overall_estimate_is_linked_or_left_out_and_never_an_error(lines, linked, other):
+    texts = {"Al": "0.8 <= {} <= 0.95", "Bo": other}
+    experts = {name: [{"estimate": text.format("P(Y=yes | T=yes)"), "overall": True}] for name, text in texts.items()}
+    result = run([25] * 8, experts=experts, **lines)
+    assert any("`T` has no bearing on `Y`" in each.message for each in result.warnings) != linked
+    assert result.network.evaluate("P(Y=yes | T=no)") == pytest.approx(0.5, abs=0.01)

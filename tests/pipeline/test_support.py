@@ -26,6 +26,26 @@ def test_copies_change_no_table_interval_or_metric(lines, times):
     assert copied.network.query("V0", interval=True).equals(once.network.query("V0", interval=True))
 
 
+def separate_cases(kind):
+    rng = np.random.default_rng(0)
+    if kind == "replicates":
+        runs = rng.integers(4, size=(60, 8)).repeat(3, axis=0)
+        return np.c_[runs, rng.random(180) < np.where(runs[:, 0], 0.8, 0.2)]
+    if kind == "syndromes":
+        return (rng.random((40, 40)) < 0.12)[rng.integers(40, size=1000)] & (rng.random((1000, 40)) < 0.85)
+    cells = np.indices((3, 3, 3)).reshape(3, -1).T
+    return cells.repeat(10 * rng.integers(1, 30 if kind == "rounded counts" else 3, 27), axis=0)
+
+
+@pytest.mark.parametrize("lines", [{}, {"edges": ["V0 -> V1"]}], ids=["learned", "stated"])
+@pytest.mark.parametrize("kind", ["replicates", "syndromes", "rounded counts", "unbalanced design"])
+def test_separate_cases_that_repeat_all_count(kind, lines):
+    frame = pd.DataFrame(separate_cases(kind).astype(int)).add_prefix("V").map("s{}".format)
+    result = bnspec.run({"bnspec": 1} | lines, data=frame)
+    assert result.record["cases"] == len(frame)
+    assert all("tables count every row" in each.hint for each in result.warnings if each.code == "repeated-rows")
+
+
 def test_copies_with_a_binned_column_and_rows_that_are_said_to_be_cases():
     frame = NOISE.assign(X=np.arange(300) / 7).loc[NOISE.index.repeat(np.arange(300) % 3 + 1)]
     variables = VARIABLES | {"X": {"bins": 3}}
