@@ -70,7 +70,7 @@ def command(
         terms, query = list(quantities(expression)), expression.only
     # With --all, every variable is asked about.
     asked = [replace(terms[0], events=tuple((v, ()) for v in range(len(names.variables))))] if every else terms
-    model, posterior = answering(opened.linked(asked), opened.posterior, terms, whole=every or mpe or sensitivity)
+    model, posterior = answering(opened.linked(terms), opened.posterior, terms, whole=every or mpe or sensitivity)
     if is_spec(path) and not (interval or samples or mpe):
         common.complain(opened.guesses(model, asked))
     result: Mapping[str, object]
@@ -89,6 +89,11 @@ def command(
     else:
         if every:
             found = answers.answer_all(model, query, posterior, samples=samples, interval=interval, seed=seed)
+            # A variable that needs a link put back gets just its own, as if it were asked about alone.
+            for one in found if query.do else ():
+                if (diagram := opened.linked([one])) is not opened.diagram:
+                    linked, unsure = answering(diagram, opened.posterior, [one], whole=True)
+                    found[one] = answers.answer(linked, one, unsure, samples=samples, interval=interval, seed=seed)
         else:
             found = {query: answers.answer(model, query, posterior, samples=samples, interval=interval, seed=seed)}
         outcomes = [row for asked, own in found.items() for row in answers.answer_rows(model, asked, own)]

@@ -56,6 +56,19 @@ def test_every_variable_at_once(tmp_path):
     assert rows[-1]["probability"] == pytest.approx((3 / 50 + 50 / 200) / 2, abs=0.01)
 
 
+def test_every_variable_at_once_gets_the_answers_that_each_gets_alone(tmp_path):
+    """S follows T here, and Y is linked to S alone, though T has a weak effect on it too."""
+    cases([90, 10, 80, 20, 20, 80, 15, 85]).to_csv(tmp_path / "ward.csv", index=False)
+    spec = {"bnspec": 1, "data": "ward.csv", "variables": VARIABLES, "structure": {"tiers": ["T", "S", "Y"]}}
+    (path := tmp_path / "ward.yaml").write_text(yaml.safe_dump(spec | {"pipeline": [{"learn": {"score": "bic"}}]}))
+    asked = ["query", str(path), "--all", "--given", "do(T=yes)", "--json"]
+    rows = yaml.safe_load(CliRunner().invoke(main, asked).stdout)["distribution"]
+    network = bnspec.read(path)
+    alone = [p for name in "STY" for p in network.query(name, do={"T": "yes"})]
+    assert [row["probability"] for row in rows] == pytest.approx(alone)
+    assert alone[-1] == pytest.approx(105 / 200, abs=0.005)
+
+
 def test_a_check_of_no_effect_can_fail_and_leaves_the_model_alone():
     result = run(checks=[f"abs({EFFECT}) <= 0.01", "no path T -> Y"])
     assert [check.status for check in result.checks] == ["failed", "passed"]
