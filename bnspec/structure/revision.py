@@ -27,6 +27,7 @@ _MARGIN = 2.0
 _MOST_CANDIDATES = 3  # for each family
 _PROMISING, _BEYOND_DOUBT = 1.0, 12.0  # normal deviates of the G-squared test, which is far quicker
 _WIDE, _DENSE = 100, 3  # variables, and edges for each: past both, steps are dear and predict no better
+_VARIABLES_A_STEP = 20  # in each round of a wide graph
 _FACTORS, _SPARE_FACTORS = 8, 1_200
 """The Bayes factors to work out, for each variable and beyond. Where all columns share a cause, links never end."""
 
@@ -64,14 +65,10 @@ class _Revision:
             self._screen(graph)
             partial = self._class_of(graph)
             steps = (step for child in range(len(graph)) for step in self._steps(graph, partial, child, added))
-            for step in sorted(step for step in steps if step.loss < 0):
-                if found := _taken(graph, partial, step, self._rules):
-                    break
-            else:
-                return graph
-            graph = found
-            if step.parent not in step.parents:
-                added.add(frozenset((step.parent, step.child)))
+            graph, taken = _round(graph, partial, sorted(step for step in steps if step.loss < 0), self._rules)
+            if not taken:
+                break
+            added |= {frozenset((step.parent, step.child)) for step in taken if step.parent not in step.parents}
         return graph
 
     def _prior(self, edge: Edge) -> float:
@@ -135,14 +132,41 @@ class _Revision:
                     yield _Step(_MARGIN * margins - odds, child, v, parents)
 
 
-def _taken(graph: Graph, partial: PartialGraph, step: _Step, rules: Rules) -> Graph | None:
-    """The graph after the step, unless no equivalent graph admits it."""
-    _, child, parent, parents = step
-    wanted = [(v, child) if v in parents else (child, v) for v in sorted(partial.open[child])]
+def _round(graph: Graph, partial: PartialGraph, steps: Sequence[_Step], rules: Rules) -> tuple[Graph, list[_Step]]:
+    """Takes the best step that the graph admits.
+
+    Finding the steps costs a pass over all variables, so a wide graph also takes the next best that need no link
+    turned, and that share no variable with a better one.
+    """
+    most, taken, busy = len(graph) // _VARIABLES_A_STEP if len(graph) > _WIDE else 1, list[_Step](), set[int]()
+    for step in steps:
+        ends = {step.child, step.parent}
+        if not taken:
+            found = _taken(_member(graph, partial, step), step, rules)
+        else:
+            found = _taken(graph, step, rules) if busy.isdisjoint(ends) else None
+        if found:
+            graph, taken = found, [*taken, step]
+        if len(taken) == most:
+            break
+        if taken:
+            busy |= ends
+    return graph, taken
+
+
+def _member(graph: Graph, partial: PartialGraph, step: _Step) -> Graph:
+    """An equivalent graph near this one, in which the child has the step's parents if it can."""
+    wanted = [(v, step.child) if v in step.parents else (step.child, v) for v in sorted(partial.open[step.child])]
     made = [edge for link in itertools.chain(wanted, edges_of(graph)) for edge in partial.direct(*link)]
-    member = [tuple(sorted(own)) for own in partial.parents]
+    member = tuple(tuple(sorted(own)) for own in partial.parents)
     partial.undo(made)
-    if member[child] != parents or (parent not in parents and child in ancestors(tuple(member), [parent])):
+    return member
+
+
+def _taken(graph: Graph, step: _Step, rules: Rules) -> Graph | None:
+    """The graph after the step, if it admits it."""
+    _, child, parent, parents = step
+    if graph[child] != parents or (parent not in parents and child in ancestors(graph, [parent])):
         return None
-    member[child] = tuple(sorted({*parents} ^ {parent}))
-    return tuple(member) if rules.max_parents is None or max(map(len, member)) <= rules.max_parents else None
+    found = (*graph[:child], tuple(sorted({*parents} ^ {parent})), *graph[child + 1 :])
+    return found if rules.max_parents is None or max(map(len, found)) <= rules.max_parents else None

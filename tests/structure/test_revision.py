@@ -103,3 +103,10 @@ def test_columns_that_share_a_cause_are_revised_with_bounded_work(monkeypatch):
     monkeypatch.setattr(revision, "_SPARE_FACTORS", 0)
     # The whole graph would have more than two links for each column.
     assert 0 < len(edges_of(revise(((),) * 20, data))) < 20
+
+
+def test_the_rules_hold_where_steps_are_taken_together(monkeypatch):
+    monkeypatch.setattr(revision, "_WIDE", 0)
+    monkeypatch.setattr(revision, "_VARIABLES_A_STEP", 1)
+    test_the_rules_hold()
+    assert revise(from_edges(4, [(0, 3)]), table(weak_columns(0.55))) == TRUTH
