@@ -57,14 +57,12 @@ def outcome_parents(
     if not causes or data.sizes[outcome] == 1:
         return tuple(kept)
     regression = Additive(data, outcome, [(v,) for v in (*kept, *causes) if data.sizes[v] > 1])
-    dropped: list[int] = []
     while causes:
-        factors = regression.support(causes, dropped)
-        support = {v: (factors[v] - cost) / math.log(data.sizes[v]) for v in causes}
+        support = {v: (regression.support(v) - cost) / math.log(data.sizes[v]) for v in causes}
         weakest = min(causes, key=support.__getitem__)
         cells = joint_size(data.variables, (*kept, *causes, outcome))
         if support[weakest] > 0 and cells <= room and len(kept) + len(causes) <= most:
             break
         causes.remove(weakest)
-        dropped.append(weakest)
+        regression.leave_out(weakest)
     return tuple(sorted([*kept, *causes]))

@@ -172,18 +172,25 @@ class Additive:
         self.mean = self.mean + (hazard * along / deviation).reshape(self.mean.shape)
         self._covariance = self._covariance - hazard * (hazard + z) * np.outer(along, along) / deviation**2
 
-    def support(self, variables: Sequence[int], without: Collection[int]) -> dict[int, float]:
-        """The log Bayes factor for each variable's effect once others are left out, by the Savage-Dickey ratio."""
-        left_out = self._at_zero(without)
-        return {v: left_out - self._at_zero([*without, v]) for v in variables}
+    def leave_out(self, v: int) -> None:
+        """Conditions on a variable's having no effect."""
+        own = self._coefficients(v)
+        across = self._covariance[own]
+        slopes = np.linalg.solve(across[:, own], across)
+        self.mean = self.mean - (self.mean.ravel()[own] @ slopes).reshape(self.mean.shape)
+        self._covariance = self._covariance - across.T @ slopes
 
-    def _at_zero(self, variables: Collection[int]) -> float:
-        """The log of the posterior's density over the prior's, where these variables have no effect."""
-        terms = [t for t, term in enumerate(self.terms) if any(v in variables for v in term)]
-        own = np.tile(np.isin(self._owners, terms), len(self.mean))
+    def support(self, v: int) -> float:
+        """The log Bayes factor for a variable's effect, by the Savage-Dickey ratio."""
+        own = self._coefficients(v)
         mean, covariance = self.mean.ravel()[own], self._covariance[np.ix_(own, own)]
-        prior = np.log(np.tile(self._variances, len(self.mean))[own]).sum()
-        return float(prior - np.linalg.slogdet(covariance)[1] - mean @ np.linalg.solve(covariance, mean)) / 2
+        prior = np.log(self._variances[own % len(self._variances)]).sum()
+        return float(np.linalg.slogdet(covariance)[1] + mean @ np.linalg.solve(covariance, mean) - prior) / 2
+
+    def _coefficients(self, v: int) -> Ints:
+        """The places of a variable's own effect in the covariance."""
+        columns = np.flatnonzero(self._owners == self.terms.index((v,)))
+        return np.add.outer(np.arange(len(self.mean)) * len(self._owners), columns).ravel()
 
     @one_blas_thread()
     def interactions(self) -> Mapping[Term, float]:
