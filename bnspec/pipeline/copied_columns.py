@@ -21,7 +21,7 @@ class CopiedColumns:
         """The step with a rule for the choice between copies. The published methods and scores make their own."""
         if step.kind != "learn" or step.options.score != "auto":
             return step
-        return replace(step, rules=favouring_originals(step.rules, step.beliefs, self.groups))
+        return replace(step, rules=favouring_originals(step.rules, step.beliefs, self.groups, self._plan.target))
 
     def marks(self, graph: Graph, open_edges: frozenset[Edge]) -> tuple[Copy, ...]:
         """The choices that the last step's graph leaves in doubt."""

@@ -1,5 +1,6 @@
 """Columns that are copies of each other: no data can say which of them a third variable is linked to."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,17 +8,18 @@ from dataclasses import replace
 import numpy as np
 
 from bnspec.core.arrays import Bools, Ints
-from bnspec.core.graph import Edge, Graph, edges_of
+from bnspec.core.graph import Edge, Graph, ancestors, edges_of, from_edges
 from bnspec.core.knowledge import Belief, Rules
 from bnspec.core.model import Copy
 from bnspec.data.coded import Data
 from bnspec.structure.displaced import stated_edges
 
 _GLANCES = (64, 2048)  # rows, which tell nearly all pairs apart
+_FALSE_ALARMS = 0.05  # among all pairs of columns
 
 
 def copied_columns(data: Data) -> list[list[int]]:
-    """The groups of columns that are one-to-one recodings of each other. A constant column is in none."""
+    """The groups of columns that are one-to-one recodings of each other, in more cases than chance explains."""
     alike: defaultdict[bytes, list[int]] = defaultdict(list)
     for v, column in enumerate(data.codes):
         shown = column if data.complete else column[column < data.sizes[v]]
@@ -47,12 +49,19 @@ def _functions_of(data: Data, column: int, others: Ints, stride: int) -> Bools:
 
 
 def _is_copy(data: Data, a: int, b: int) -> bool:
-    """Of a column `b` that is a function of `a`. The cases that show both must be most, and show every state."""
+    """Of a column `b` that is a function of `a`. Most of each state's cases must show both columns."""
     shown = data.codes[[a, b]] < data.sizes[[a, b], None]
-    both = shown.all(axis=0)
-    parts = (a, shown[0]), (b, shown[1]), (a, both), (b, both)
-    states = {len(np.unique(data.codes[v, rows])) for v, rows in parts}
-    return len(states) == 1 and bool(2 * data.weights[both].sum() > data.weights[shown.any(axis=0)].sum())
+    both, states = shown.all(axis=0), set()
+    for v, own in zip((a, b), shown, strict=True):
+        alone, beside = (np.bincount(data.codes[v, rows], data.weights[rows], data.sizes[v]) for rows in (own, both))
+        if (2 * beside <= alone)[alone > 0].any():
+            return False
+        cases = beside[beside > 0] * data.scale
+        states.add(len(cases))
+    # Of all the ways to shuffle one column, one agrees with the other, and more where states are equally common.
+    alike = np.unique(cases, return_counts=True)[1]
+    log_odds = math.lgamma(cases.sum() + 1) - sum(math.lgamma(n + 1) for n in (*cases, *alike))
+    return len(states) == 1 and log_odds > math.log(math.comb(len(data.variables), 2) / _FALSE_ALARMS)
 
 
 def _knowledge(rules: Rules, beliefs: Sequence[Belief]) -> tuple[set[Edge], Bools]:
@@ -63,24 +72,34 @@ def _knowledge(rules: Rules, beliefs: Sequence[Belief]) -> tuple[set[Edge], Bool
     return stated_edges(rules, beliefs), free
 
 
-def favouring_originals(rules: Rules, beliefs: Sequence[Belief], groups: Sequence[Sequence[int]]) -> Rules:
+def favouring_originals(
+    rules: Rules, beliefs: Sequence[Belief], groups: Sequence[Sequence[int]], target: int | None
+) -> Rules:
     """Rules under which a copy has no edge that its original could have, unless somebody states it.
 
-    The original is the copy with a stated cause outside the group. Failing that, it is one that is not stated to come
-    from another copy: that with a stated effect, or else the first that is declared.
+    The original is the target, or else the copy with a stated cause outside the group. Failing that, it is one that is
+    not stated to come from another copy: that which may be a parent of most of them, then that with a stated effect,
+    and then the first that is declared.
     """
     if not groups:
         return rules
     (stated, free), allowed = _knowledge(rules, beliefs), rules.allowed.copy()
+    known = from_edges(len(free), stated)
     for group in groups:
         outer = [(a, b) for a, b in stated if (a in group) != (b in group)]
         caused, causing = {b for _, b in outer}, {a for a, _ in outer}
         derived = {b for a, b in stated if a in group}
-        ranked = sorted(group, key=lambda v: (v not in caused, v in derived, v not in causing, v))
+        ranks = [
+            (v != target, v not in caused, v in derived, -free[v, group].sum(), v not in causing, v) for v in group
+        ]
+        ranked = [rank[-1] for rank in sorted(ranks)]
         outside = ~np.isin(np.arange(len(free)), group)
         for place, first in enumerate(ranked):
+            above = ancestors(known, [first])
             for later in ranked[place + 1 :]:
-                allowed[outside & free[:, first], later] = False
+                # Unless it can be the other's child, a copy needs its own causes to depend on them.
+                if free[first, later] and later not in above:
+                    allowed[outside & free[:, first], later] = False
                 allowed[later, outside & free[first]] = False
                 if place and free[ranked[0], first] and free[ranked[0], later]:
                     allowed[first, later] = allowed[later, first] = False

@@ -206,6 +206,16 @@ def test_a_variable_is_not_set_on_an_unstated_direction(visit, tmp_path):
     assert shares(page) == prior
 
 
+def test_a_copied_column_is_not_set(visit, tmp_path):
+    copied = ["no", "yes"] * 50
+    frame = pd.DataFrame({"A": copied, "B": copied, "C": ["no", "yes"] * 45 + ["yes", "no"] * 5})
+    page = visit(written({"bnspec": 1, "structure": {"trust_learned_directions": True}}, tmp_path, frame))
+    prior = shares(page)
+    bar(page, 1, 1).click(modifiers=["Shift"])
+    expect(page.locator("#findings")).to_contain_text("B cannot be set: no case tells it from A")
+    assert shares(page) == prior
+
+
 @needs_shared
 def test_a_large_drawing_opens_on_its_variables(visit, tmp_path):
     from bnspec import formats
