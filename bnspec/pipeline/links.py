@@ -64,13 +64,15 @@ def with_links(
 ) -> tuple[Graph, list[Edge]]:
     """The graph in which whatever is set can affect what is asked, where the rules allow. Then the links it lacks."""
     graph, lacking, known = model.graph, list[Edge](), known_at(model.variables, model.graph)
+    # A stored model knows only the copies that it marks.
+    alike = (*model.alike, *((copy.holder, copy.other) for copy in model.copies))
     for term in terms:
         asked = {v for v, _ in term.events}.difference(dict(term.do), dict(term.given))
         for v, _ in term.do:
             # What comes before a variable is no effect of it.
             later = asked - ancestors(graph, [v, *known.get(v, ())])
             # Beside its copy, a column's effect would be a share of theirs that no case bears on.
-            copies = {w for group in model.alike if v in group for w in group}
+            copies = {w for group in alike if v in group for w in group}
             later = {target for target in later if copies.isdisjoint(ancestors(graph, [target]))}
             for target in filter(later.__contains__, topological_order(graph)):
                 if rules.allowed[v, target] and not has_bearing(graph, term, v, [target]):
