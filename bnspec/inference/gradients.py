@@ -1,7 +1,9 @@
 """One query as a function of the tables' cells, prepared once: its value, and its gradient by one backward pass."""
 
 import math
+from collections.abc import Hashable, Iterator, Sequence
 from functools import reduce
+from itertools import pairwise
 
 import numpy as np
 
@@ -9,10 +11,13 @@ from bnspec.core.arrays import Floats, Ints
 from bnspec.core.executor import checkpoint
 from bnspec.core.jit import kernel
 from bnspec.core.model import Model
+from bnspec.inference.elimination import Scope
 from bnspec.inference.exact import planned
 from bnspec.inference.query import Query, state_values
 
 _BATCH_CELLS = 1_000_000
+# A shared program grows to so many cells, or times one query's, which leaves room for a batch of sets of tables.
+_SHARED_CELLS, _SHARED_TIMES = 200_000, 4
 
 
 def _steps(program: Ints, starts: Ints, factors: Floats) -> int:
@@ -45,6 +50,10 @@ def _contract(program: Ints, starts: Ints, factors: Floats, shares: Floats) -> N
                     term *= shares[at[0], 0] / factors[at[0], 0]
                     for k in range(1, count):
                         shares[at[k], 0] += term
+            elif count == 3 and not backwards:
+                cell, left, right = np.uint64(at[0]), np.uint64(at[1]), np.uint64(at[2])
+                for column in range(width):
+                    factors[cell, column] += factors[left, column] * factors[right, column]
             else:
                 for column in range(width):
                     product[column] = 1.0
@@ -90,13 +99,12 @@ class QueryFunction:
         offsets = np.cumsum([0, *(math.prod(sizes[v] for v in scope) for scope in plan.scopes)]).tolist()
         program, starts = list[int](), []
         for result, step in enumerate(plan.steps, len(families)):
-            axes, members = step.kept + step.summed, [result, *step.operands]
-            jumps = [_jumps(plan.scopes[member], axes, sizes) for member in members]
             starts.append(len(program))
-            program += len(axes), len(members), *(sizes[v] for v in axes), *(offsets[member] for member in members)
-            program += (jump for across in zip(*jumps, strict=True) for jump in across)
+            members = [(offsets[member], plan.scopes[member]) for member in (result, *step.operands)]
+            program += _instruction(step.kept + step.summed, members, sizes)
         self._program, self._starts = np.array(program, np.int64), np.array(starts, np.int64)
         self._answer, self._size = offsets[-2:]
+        self._plan, self._sizes, self._ends = plan, sizes, offsets[: len(families) + 1]
 
         if query.kind == "expectation":
             weights = [np.array(state_values(model.variables[targets[0]]), np.float64)]
@@ -112,7 +120,9 @@ class QueryFunction:
         """From `self.cells` in each of many sets of tables, a column for each."""
         step = max(1, _BATCH_CELLS // self._size)
         parts = [self._forwards(cells[:, k : k + step])[self._answer :] for k in range(0, cells.shape[1], step)]
-        joint = parts[0] if len(parts) == 1 else np.hstack(parts)
+        return self._ratio(parts[0] if len(parts) == 1 else np.hstack(parts))
+
+    def _ratio(self, joint: Floats) -> Floats:
         values: Floats = (self._above @ joint) / (self._below @ joint)
         return values
 
@@ -137,6 +147,73 @@ class QueryFunction:
         factors[: len(cells)] = cells * self._masks[:, None]
         _contract(self._program, self._starts, factors, np.zeros((0, 0)))
         return factors
+
+
+class QueryFunctions:
+    """The values of several queries on one graph. A sum that their plans have in common is done once."""
+
+    def __init__(self, functions: Sequence[QueryFunction], cells: Ints) -> None:
+        """`cells` are all that they depend on, in rising order."""
+        self._programs = [_SharedProgram()]
+        for function in functions:
+            if self._programs[-1].size > max(_SHARED_CELLS, _SHARED_TIMES * function._size):
+                self._programs.append(_SharedProgram())
+            self._programs[-1].add(function, np.searchsorted(cells, function.cells))
+
+    def values(self, cells: Floats) -> list[Floats]:
+        """By query, from a column of those cells for each set of tables."""
+        return [values for program in self._programs for values in program.values(cells)]
+
+
+class _SharedProgram:
+    def __init__(self) -> None:
+        self.size = 0
+        self._factors: dict[Hashable, tuple[int, Scope]] = {}
+        """The first cell and the scope of each factor, by what it is made of."""
+        self._tables: list[tuple[Ints, Ints, Floats]] = []
+        self._answers: list[tuple[QueryFunction, slice]] = []
+        self._program, self._starts = list[int](), list[int]()
+
+    def add(self, function: QueryFunction, places: Ints) -> None:
+        plan, sizes, factors = function._plan, function._sizes, list[tuple[int, Scope]]()
+
+        def is_new(key: Hashable) -> bool:
+            scope, new = plan.scopes[len(factors)], key not in self._factors
+            factors.append(self._factors.setdefault(key, (self.size, scope)))
+            self.size += new * math.prod(sizes[v] for v in scope)
+            return new
+
+        for start, end in pairwise(function._ends):
+            own, masks = places[start:end], function._masks[start:end]
+            if is_new((own.tobytes(), masks.tobytes())):
+                self._tables.append((np.arange(factors[-1][0], self.size), own, masks))
+        for step in plan.steps:
+            operands = [factors[operand] for operand in step.operands]
+            # Only the answer needs its axes in a given order.
+            if is_new((frozenset(operands), step.kept if step is plan.steps[-1] else frozenset(step.kept))):
+                self._starts.append(len(self._program))
+                self._program += _instruction(step.kept + step.summed, [factors[-1], *operands], sizes)
+        self._answers.append((function, slice(factors[-1][0], factors[-1][0] + function._size - function._answer)))
+
+    def values(self, cells: Floats) -> Iterator[Floats]:
+        program, starts = np.array(self._program, np.int64), np.array(self._starts, np.int64)
+        empty = np.zeros(0, np.int64)
+        rows, places, masks = map(np.concatenate, zip((empty, empty, empty), *self._tables, strict=True))
+        step, parts = max(1, _SHARED_TIMES * _BATCH_CELLS // max(self.size, 1)), []
+        for k in range(0, cells.shape[1], step):
+            checkpoint()
+            factors = np.zeros((self.size, min(step, cells.shape[1] - k)))
+            factors[rows] = cells[places, k : k + step] * masks[:, None]
+            _contract(program, starts, factors, np.zeros((0, 0)))
+            parts.append([function._ratio(factors[answer]) for function, answer in self._answers])
+        return map(np.concatenate, zip(*parts, strict=True))
+
+
+def _instruction(axes: Scope, members: Sequence[tuple[int, Scope]], sizes: list[int]) -> list[int]:
+    """One step for `_contract`, from the first cell and the scope of its result and of each operand."""
+    jumps = zip(*(_jumps(scope, axes, sizes) for _, scope in members), strict=True)
+    head = len(axes), len(members), *(sizes[v] for v in axes), *(first for first, _ in members)
+    return [*head, *(jump for across in jumps for jump in across)]
 
 
 def _jumps(scope: tuple[int, ...], axes: tuple[int, ...], sizes: list[int]) -> list[int]:

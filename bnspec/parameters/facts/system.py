@@ -6,10 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from bnspec.core.arrays import Bools, Floats, Ints
-from bnspec.inference.gradients import QueryFunction
+from bnspec.inference.gradients import QueryFunction, QueryFunctions
 from bnspec.inference.query import Query
 from bnspec.parameters.facts.bounds import Bound
 from bnspec.parameters.layout import TableLayout, owners_of, starts_of
+
+_MANY_POINTS = 16
+"""From so many points on, it pays to find the sums that the bounds have in common."""
 
 
 class System:
@@ -54,7 +57,14 @@ class System:
 
     def values(self, points: Floats) -> Floats:
         """As (point, bound)."""
-        return self.of_columns(np.ascontiguousarray(points.T), np.arange(len(self.bounds))).T
+        if len(points) < _MANY_POINTS:
+            return self.of_columns(np.ascontiguousarray(points.T), np.arange(len(self.bounds))).T
+        found = dict(zip(self._functions, self._together.values(points.T), strict=True))
+        return np.array([bound.value(found) for bound in self.bounds]).reshape(-1, len(points)).T
+
+    @cached_property
+    def _together(self) -> QueryFunctions:
+        return QueryFunctions([own for own, _ in self._functions.values()], self.cells)
 
     def of_columns(self, columns: Floats, chosen: Ints) -> Floats:
         """The values of some bounds, as (bound, point)."""
