@@ -25,6 +25,7 @@ from bnspec.evaluation.diff import ranges
 from bnspec.formats.baseline import BASE, ColumnProfile
 from bnspec.formats.spread import TableSpread
 from bnspec.inference.exact import posterior
+from bnspec.inference.marginals import edge_joints
 from bnspec.pipeline.spread import two_digits
 
 Kind = Literal["missing", "shares", "association"]
@@ -186,11 +187,13 @@ class _Sample:
             for v in near[hidden]:
                 near[v] |= near[hidden] - {v}
         found: dict[int, dict[int, Floats]] = {v: {} for v in self.codes}
+        known = edge_joints(self.model)
         for v, own in found.items():
             checkpoint()
             for u in sorted(near[v] & found.keys(), key=lambda u: variables[u].name)[:_MOST_PARTNERS]:
                 with suppress(BnspecError):  # too large for exact inference
-                    own[u] = found[u][v].T if v in found[u] else posterior(self.model, [v, u])
+                    own[u] = known[v, u] if (v, u) in known else posterior(self.model, [v, u])
+                    known[u, v] = own[u].T
         return found
 
     def association(self, v: int, column: ColumnProfile, codes: Ints | None = None) -> dict[int, Floats]:

@@ -31,6 +31,17 @@ def is_cheap(model: Model) -> bool:
     return _cheap_plan(ReducedModel(model, NOTHING, NOTHING)) is not None
 
 
+def edge_joints(model: Model) -> dict[tuple[int, int], Floats]:
+    """P(a, b) for the two ends of each edge, either way round, from one pass. It has none unless that is cheap."""
+    reduced, found = ReducedModel(model, NOTHING, NOTHING), dict[tuple[int, int], Floats]()
+    if plan := _cheap_plan(reduced):
+        for v, joint in enumerate(beliefs(plan, reduced.shared.cubes)[0]):
+            for axis, u in enumerate(reduced.shared.scopes[v][:-1] if reduced.is_open(v) else ()):
+                found[u, v] = joint.sum(axis=tuple(k for k in range(joint.ndim - 1) if k != axis))
+                found[v, u] = found[u, v].T
+    return found
+
+
 def prior_marginals(model: Model, seed: int = 0) -> Marginals:
     reduced = ReducedModel(model, NOTHING, NOTHING)
     if plan := _cheap_plan(reduced):
