@@ -2,8 +2,8 @@
 
 `start` times whole processes. The other parts give each job's CPU seconds in this process, on a small network and with
 ten times its variables or rows. A job may then take ten times as long. Ten times the variables may take a hundred times
-as long where the job is about every pair of them, or is an inference for each. A `!` marks a job that takes over half
-as long again. The networks are random, so nothing was tuned on them.
+as long where the job is about every pair of them. A `!` marks a job that takes over half as long again.
+The networks are random, so nothing was tuned on them.
 """
 
 import argparse
@@ -37,9 +37,9 @@ from bnspec.report.live.view import View
 from tests.support import ROOT
 
 SIZES = [(20, 2_000), (200, 2_000), (20, 20_000)]
-OF_PAIRS = re.compile("learn|decompose|merge|target|Classifier|check --(data|locked)|deci|explain|sensitivity")
-FEW = 5
-"""Facts and utilities. Each is an inference on the whole network, so their number is a size of its own."""
+OF_PAIRS = re.compile("learn|decompose|merge")
+"""The jobs that search for a whole graph."""
+UTILITIES = 5
 NEARBY = 8
 """Parents come from this many variables before a node, which keeps exact inference within reach at any size."""
 
@@ -83,7 +83,7 @@ def near(chance, by):
 
 
 class Workload:
-    """A network, rows drawn from it, and a spec for each feature, in one folder. Constraints and a panel grow too."""
+    """A network, rows drawn from it, and a spec for each feature, in one folder. The beliefs grow with it."""
 
     def __init__(self, folder, size, rows, seed):
         self.folder, self.rows, rng = folder, rows, np.random.default_rng([seed, size])
@@ -111,8 +111,9 @@ class Workload:
         head = "bnspec: 1\nvariables:\n" + "".join(f"  {v.name}: [{', '.join(v.states)}]\n" for v in model.variables)
         edges, data = listed("edges", (f"{a} -> {b}" for a, b in self.network.edges)), "data: rows.csv\n"
         beliefs = listed("constraints", true_constraints(model, 5 * size, rng))
-        marginals = [f"P(X{v}=s0)" for v in range(FEW)]
-        facts = listed("facts", (near(self.network.evaluate(text), 0.05).format(text) for text in marginals))
+        marginals = [f"P(X{v}=s0)" for v in range(size)]
+        known = marginals[: size // 10]
+        facts = listed("facts", (near(self.network.evaluate(text), 0.05).format(text) for text in known))
         cells = [(first_cell(model, v), model.tables[v][0, 0]) for v in range(0, size, 2)]
         panel = "experts:\n" + "".join(
             f"  Member {k}:\n" + listed("estimates", (near(p, k / 20).format(text) for text, p in cells), "    ")
@@ -120,7 +121,7 @@ class Workload:
         )
         root = model.graph.index(())
         deciding = re.sub(rf"X{root}: (.*)", rf"X{root}: {{states: \1, decision: true}}", head)
-        worths = "".join(f"  U{v}: {{given: {{X{v}=s0: 10}}, otherwise: 0}}\n" for v in range(FEW))
+        worths = "".join(f"  U{v}: {{given: {{X{v}=s0: 10}}, otherwise: 0}}\n" for v in range(UTILITIES))
         bodies = {
             "beliefs": edges + beliefs,
             "fit": data + edges + "checks: [P(X0=s0) > 0]\n",
