@@ -9,7 +9,7 @@ from bnspec.core.executor import checkpoint
 from bnspec.core.model import Model
 from bnspec.core.tables import Tables
 from bnspec.inference.contract import distributions
-from bnspec.inference.elimination import EliminationPlan
+from bnspec.inference.elimination import EliminationPlan, improved
 from bnspec.inference.exact import contradiction, planned
 from bnspec.inference.reduction import Evidence
 
@@ -37,6 +37,12 @@ class Draws:
 
     def contract(self, plan: EliminationPlan, factors: Sequence[Floats]) -> Floats:
         """As `distributions`, a batch of draws at a time."""
+        scopes = plan.scopes[: len(factors)]
+        sizes = [1] * (1 + max((v for scope in scopes for v in scope), default=0))
+        for scope, factor in zip(scopes, factors, strict=True):
+            for v, size in zip(scope, factor.shape[1:], strict=True):
+                sizes[v] = size
+        plan = improved(plan, scopes, sizes, plan.scopes[-1], len(self.tables))
         step, parts = max(1, _BATCH_CELLS // plan.cells), []
         for start in range(0, len(self.tables), step):
             checkpoint()

@@ -43,9 +43,15 @@ class EliminationPlan(NamedTuple):
 
 def best_plan(scopes: Sequence[Scope], sizes: Sequence[int], keep: Scope = ()) -> EliminationPlan:
     """A plan that sums out all but `keep`, sought with more care when the quickest to find is costly."""
-    plan = greedy_plan(scopes, sizes, keep)
+    return improved(greedy_plan(scopes, sizes, keep), scopes, sizes, keep)
+
+
+def improved(
+    plan: EliminationPlan, scopes: Sequence[Scope], sizes: Sequence[int], keep: Scope, runs: int = 1
+) -> EliminationPlan:
+    """The plan or a cheaper one, which is sought if carrying it out `runs` times costs more than the search."""
     for fill in (sizes, [1] * len(sizes)):
-        if plan.cheap or plan.cells > _HOPELESS:
+        if plan.cells * runs <= _CELLS_PER_FACTOR * len(scopes) or plan.cells > _HOPELESS:
             break
         plan = min(plan, greedy_plan(scopes, sizes, keep, fill, plan.cells), key=lambda plan: plan.cells)
     return plan
