@@ -45,7 +45,7 @@ def ours(case, seed=0, jobs=None, **options):
         data, rules = Data.of(case.variables, case.codes), Rules.free(size)
         if options.get("score", "auto") != "auto":
             return learn(data, rules, seed=seed, executor=executor, **options)[0]
-        rules = favouring_originals(rules, (), copied_columns(data))
+        rules = favouring_originals(rules, (), copied_columns(data), None)
         graph, _ = learn(data, rules, seed=seed, executor=executor, **options)
         return revised(graph, data, rules, (), [most_cells(TableKnowledge(), v) for v in range(size)])
 
