@@ -10,7 +10,7 @@ from bnspec.core.diagnostics import BnspecError, Diagnostic, Origin, Span, warni
 from bnspec.core.expressions import Comparison, Sum
 from bnspec.core.model import Model
 from bnspec.core.quoting import quote
-from bnspec.core.tables import configurations
+from bnspec.core.tables import row_names
 from bnspec.inference.exact import posterior
 from bnspec.inference.query import Query
 from bnspec.parameters.facts.records import Fact
@@ -40,9 +40,8 @@ def empty_rows(plan: Plan, built: Build, model: Model, terms: Sequence[Query]) -
                 shares = posterior(model, graph[v], dict(term.given), dict(term.do)).ravel() * empty
                 if shares.sum() >= _MUCH:
                     done.add(v)
-                    states = list(configurations(variables, graph[v]))[shares.argmax()]
-                    pairs = zip(graph[v], states, strict=True)
-                    row = ", ".join(f"{quote(variables[p].name)}={quote(state)}" for p, state in pairs)
+                    given = row_names(variables, graph[v], int(shares.argmax()))
+                    row = ", ".join(f"{quote(name)}={quote(state)}" for name, state in given.items())
                     message = f"{shares.sum():.0%} of this rests on rows of `{variables[v].name}` that no case shows"
                     hint = "the number there is a guess: see `--interval`, or bound it under `constraints`"
                     yield warning("no-cases", f"{message}, such as `{row}`", hint=hint)
