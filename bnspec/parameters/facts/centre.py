@@ -40,6 +40,11 @@ class Linears(NamedTuple):
     bounds: Floats
     equal: Bools
 
+    def met(self, points: Floats) -> Bools:
+        """Whether each point, a row, meets them all."""
+        excess = points @ self.matrix.T - self.bounds
+        return np.asarray((np.where(self.equal, abs(excess), excess) <= 1e-11).all(axis=1))
+
 
 @dataclass(frozen=True, eq=False)
 class Posterior:

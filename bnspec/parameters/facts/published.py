@@ -69,8 +69,7 @@ class GivenFigures(GivenFacts):
         inside = (low - TOLERANCE <= values) & (values <= high + TOLERANCE)
         met: Bools = np.asarray((inside | ~np.isfinite(centre.values[: len(equal)])).all(axis=1))
         if linears:
-            excess = points @ linears.matrix.T - linears.bounds
-            met &= (np.where(linears.equal, abs(excess), excess) <= 1e-11).all(axis=1)
+            met &= linears.met(points)
         return points, met
 
     @cached_property

@@ -199,8 +199,7 @@ class Sampler:
         points = np.where(self._moving, points, self._centre.point)
         met = self._meets(points.T, np.arange(len(system.bounds)), 0)
         if linears:
-            excess = points @ linears.matrix.T - linears.bounds
-            met &= (np.where(linears.equal, abs(excess), excess) <= 1e-11).all(axis=1)
+            met &= linears.met(points)
         return points, met
 
     @cached_property
