@@ -35,6 +35,11 @@ def reverse(graph: Graph) -> Graph:
     return from_edges(len(graph), ((child, parent) for parent, child in edges_of(graph)))
 
 
+def mutilated(graph: Graph, do: Collection[int]) -> Graph:
+    """Without the edges into the nodes that are set."""
+    return tuple(() if v in do else parents for v, parents in enumerate(graph))
+
+
 def topological_order(graph: Graph) -> list[int]:
     """Parents first, otherwise lowest index first. Nodes on or below a cycle are left out."""
     children = reverse(graph)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from bnspec.core.graph import Edge, Graph, active_trail
+from bnspec.core.graph import Edge, Graph, active_trail, mutilated
 from bnspec.inference.query import Query
 
 
@@ -13,7 +13,7 @@ def has_bearing(graph: Graph, query: Query, v: int, targets: Iterable[int]) -> b
     known = {*done, *(u for u, seen in query.given if isinstance(seen, tuple) and len(seen) == 1)}
     # A finding that leaves several states possible blocks nothing. It acts as an observed child.
     reports = tuple((u,) for u, _ in query.given if u not in known and u != v)
-    cut = (*(() if u in done else parents for u, parents in enumerate(graph)), *reports)
+    cut = (*mutilated(graph, done), *reports)
     given = {*known, *range(len(graph), len(cut))} - {v}
     return any(active_trail(cut, v, target, given) for target in targets)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from bnspec.core.arrays import Floats
 from bnspec.core.diagnostics import BnspecError, error, listing
-from bnspec.core.graph import ancestors, reverse
+from bnspec.core.graph import ancestors, mutilated, reverse
 from bnspec.core.model import Model
 from bnspec.inference.elimination import MAX_CELLS, EliminationPlan, Scope, best_plan, too_large
 from bnspec.inference.query import Likelihood
@@ -51,7 +51,7 @@ class ReducedModel:
     def __init__(self, model: Model, evidence: Evidence, do: Mapping[int, int]) -> None:
         self.model, self.evidence, self.do = model, evidence, do
         self.shared = _factors.get(model) or _factors.setdefault(model, Factors(model))
-        self.graph = tuple(() if v in do else parents for v, parents in enumerate(model.graph)) if do else model.graph
+        self.graph = mutilated(model.graph, do) if do else model.graph
         self.known = dict(do)
         self.masks: dict[int, Floats] = {}
         """For an observed variable that may still be in several states, the likelihood of each. The greatest is 1."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from bnspec.core.arrays import Floats, Ints
 from bnspec.core.diagnostics import BnspecError
-from bnspec.core.graph import ancestors, reverse
+from bnspec.core.graph import ancestors, mutilated, reverse
 from bnspec.core.tables import row_names
 from bnspec.inference.answers import Posterior, credible
 from bnspec.inference.decisions.doubts import drawn_worth, option_worth, row_values
@@ -137,7 +137,7 @@ def information(solution: Solution) -> dict[str, float | None]:
     """The expected value of perfect information, largest first. What a decision affects cannot be learned before it."""
     diagram, model, given = solution.diagram, solution.diagram.model, solution.given
     do = dict(given.do)
-    graph = tuple(() if v in do else parents for v, parents in enumerate(model.graph))
+    graph = mutilated(model.graph, do)
     settled = {v for v, seen in given.given if isinstance(seen, tuple) and len(seen) == 1}
     excluded = {*ancestors(reverse(graph), solution.rules), *diagram.decisions, *do, *settled}
     telling = ancestors(reverse(graph), solution.consulted)

@@ -9,7 +9,7 @@ import numpy as np
 from bnspec.core.arrays import Codes, Floats
 from bnspec.core.diagnostics import error, listing
 from bnspec.core.diagram import Diagram, placeholder
-from bnspec.core.graph import ancestors, find_cycle
+from bnspec.core.graph import ancestors, find_cycle, mutilated
 from bnspec.core.model import Model
 from bnspec.inference.answers import Posterior
 from bnspec.inference.decisions.solver import Solution, solve
@@ -57,7 +57,7 @@ def predicting(diagram: Diagram, unsure: Posterior | None) -> tuple[Model, Poste
 def _unset(diagram: Diagram, term: Query, whole: bool) -> set[int]:
     """The decisions above the term that it does not set."""
     do = dict(term.do)
-    graph = tuple(() if v in do else parents for v, parents in enumerate(diagram.model.graph))
+    graph = mutilated(diagram.model.graph, do)
     asked = range(len(graph)) if whole else [v for v, _ in term.events]
     return (ancestors(graph, [*asked, *dict(term.given)]) - do.keys()).intersection(diagram.decisions)
 
