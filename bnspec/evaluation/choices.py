@@ -8,7 +8,7 @@ import numpy as np
 from bnspec.compiler.claims import Best
 from bnspec.core.diagnostics import BnspecError, error
 from bnspec.core.diagram import Diagram, OutputValue, Utility, known_at
-from bnspec.core.graph import ancestors, reverse
+from bnspec.core.graph import ancestors, mutilated, reverse
 from bnspec.core.quoting import quote
 from bnspec.core.tables import reorder, row_names, select_rows
 from bnspec.inference.decisions.advice import chances, policy, situations
@@ -74,7 +74,7 @@ def best_holds(diagram: Diagram, claim: Best) -> tuple[bool, str, dict[str, floa
 def _seen_on_the_way(diagram: Diagram, claim: Best) -> frozenset[int]:
     """What earlier open decisions affect and is known by this one. It picks out situations, and changes no policy."""
     model, do = diagram.model, dict(claim.given.do)
-    graph = tuple(() if v in do else parents for v, parents in enumerate(model.graph))
+    graph = mutilated(model.graph, do)
     below = ancestors(reverse(graph), [d for d in diagram.decisions if d not in do])
     return known_at(model.variables, model.graph)[claim.decision].intersection(below)
 

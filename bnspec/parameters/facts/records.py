@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from bnspec.core.diagnostics import Origin
 from bnspec.core.expressions import Comparison, quantities
-from bnspec.core.graph import Graph, ancestors
+from bnspec.core.graph import Graph, ancestors, mutilated
 from bnspec.inference.query import Query
 
 
@@ -27,7 +27,7 @@ class Fact:
             seen = {v for v, _ in query.given}
             # A variable that is known to be in one state cuts the tables above it off from those below.
             known = {*done, *(v for v, finding in query.given if isinstance(finding, tuple) and len(finding) == 1)}
-            cut = tuple(() if v in done else parents for v, parents in enumerate(graph))
+            cut = mutilated(graph, done)
             families = {v: {v, *cut[v]} - known for v in ancestors(cut, [*events, *seen]) - done.keys()}
             reached = set(events)
             while linked := [v for v, family in families.items() if family & reached]:
