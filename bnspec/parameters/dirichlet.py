@@ -38,6 +38,9 @@ class Distribution(Protocol):
     @property
     def variances(self) -> Tables: ...
 
+    def cells(self, count: int, seed: int) -> Floats:
+        """Draws, as (draw, cell)."""
+
     def draws(self, count: int, seed: int) -> list[Tables]: ...
 
 
@@ -133,7 +136,7 @@ class TruncatedDirichlet:
     @property
     def regressed(self) -> Collection[int]:
         """The tables whose rows err together, which their Dirichlets do not show."""
-        return ()
+        return [v for v, pool in self.pools.items() if len(pool.rows) > 1]
 
     def draws(self, count: int, seed: int) -> list[Tables]:
         return list(map(self._layout.tables, self.cells(count, seed)))
@@ -168,8 +171,13 @@ class TruncatedDirichlet:
 
     def _constrained(self, free: Floats, seed: int) -> Floats:
         """Draws of the regions' cells, in place of as many `free` ones."""
-        chains = self._chains
-        return np.hstack(self._problem.executor.threads(lambda chain: chain.draws(len(free), seed), chains))
+        assert self._feasible
+        stack, tied = self._feasible.stack, self.regressed
+        drawn = self._problem.executor.threads(lambda chain: chain.draws(len(free), seed), self._chains)
+        for b, region in enumerate(stack.regions):
+            if region.child in tied:
+                drawn[b] = in_the_order_of(free[:, stack.cells(b)], drawn[b])
+        return np.hstack(drawn)
 
     def _quantile(self, level: float) -> Floats:
         from scipy.special import betaincinv
@@ -237,6 +245,15 @@ class TruncatedDirichlet:
             return chain.sample(self._problem.seed, _AIMED_ERROR, SPARE_WORK // len(self._sampled))
 
         return dict(zip(blocks, self._problem.executor.threads(summary, chains, "Sampling tables"), strict=True))
+
+
+def in_the_order_of(free: Floats, drawn: Floats) -> Floats:
+    """A chain knows nothing of other rows. Sorted as the free draws are, it errs with them (Iman and Conover)."""
+    centred = free - free.mean(axis=0)
+    axis = centred.T @ centred[:, centred.var(axis=0).argmax()]
+    ranks = np.argsort(np.argsort(free @ axis, kind="stable"))
+    ordered: Floats = drawn[np.argsort(drawn @ axis, kind="stable")[ranks]]
+    return ordered
 
 
 def softmax(logits: Floats) -> Floats:

@@ -7,15 +7,21 @@ import numpy as np
 
 from bnspec.core.arrays import Floats
 from bnspec.core.tables import Tables
-from bnspec.parameters.dirichlet import Distribution, TruncatedDirichlet
-from bnspec.parameters.layout import TAILS
+from bnspec.parameters.dirichlet import Distribution
+from bnspec.parameters.layout import TAILS, TableLayout
 
 
 class Revised(ABC):
     """A distribution with some cells changed. Their intervals come from a sample, and the others keep theirs."""
 
-    def __init__(self, before: Distribution) -> None:
-        self._before, self.ess = before, before.ess
+    def __init__(self, layout: TableLayout, before: Distribution) -> None:
+        self._layout, self._before, self.ess = layout, before, before.ess
+
+    @abstractmethod
+    def cells(self, count: int, seed: int) -> Floats: ...
+
+    def draws(self, count: int, seed: int) -> list[Tables]:
+        return list(map(self._layout.tables, self.cells(count, seed)))
 
     @cached_property
     def lower(self) -> Tables:
@@ -36,10 +42,3 @@ class Revised(ABC):
     @abstractmethod
     def _with_cells(self, tables: Tables, own: Floats) -> Tables:
         """`tables` with the changed cells taken from `own`, which is laid out as a draw of the sample."""
-
-
-def cells_of(distribution: Distribution, count: int, seed: int) -> Floats:
-    """Draws, as (draw, cell)."""
-    if isinstance(distribution, TruncatedDirichlet):
-        return distribution.cells(count, seed)
-    return np.hstack([np.reshape(own, (count, -1)) for own in zip(*distribution.draws(count, seed), strict=True)])

@@ -156,7 +156,7 @@ class _OnGraph:
 
     @cached_property
     def _sample(self) -> Floats:
-        return np.array([self._layout.join(tables) for tables in self.draws(400, 0)])
+        return self.cells(400, 0)
 
     @property
     def lower(self) -> Tables:
@@ -171,6 +171,9 @@ class _OnGraph:
         return self._layout.tables(self._sample.var(axis=0))
 
     def draws(self, count: int, seed: int) -> list[Tables]:
+        return list(map(self._layout.tables, self.cells(count, seed)))
+
+    def cells(self, count: int, seed: int) -> Floats:
         refitted, stacks = self._refit.draws(count, seed) if self._changed else [], []
         for v, own in enumerate(self._own):
             if v in self._changed:
@@ -178,17 +181,17 @@ class _OnGraph:
             else:
                 rng = generator(seed, "stored", self._model.variables[v].name)
                 stacks.append(_drawn(*self._rows[v], own, row_levels(self._model, v), count, rng))
+        drawn = np.hstack([stack.reshape(count, -1) for stack in stacks])
         if not (feasible := self._problem.feasible) or not len(feasible.stack):
-            return list(zip(*stacks, strict=True))
+            return drawn
         from bnspec.parameters.constraints.projection import project
 
-        drawn = np.hstack([stack.reshape(count, -1) for stack in stacks])
         points, regions = drawn[:, feasible.cells], np.ones(len(feasible.stack), np.bool_)
         mean = feasible.project(drawn.mean(axis=0), self.ess)[feasible.cells]
         inside = 0.99 * mean + 0.01 * feasible.middle
         variances = np.maximum(points.var(axis=0), 1e-12 * inside**2 + 1e-100)
         drawn[:, feasible.cells] = project(feasible, regions, points, variances, inside)
-        return list(map(self._layout.tables, drawn))
+        return drawn
 
 
 def row_levels(model: Model, v: int) -> Ints:

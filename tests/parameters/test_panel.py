@@ -71,6 +71,60 @@ def test_a_constraint_cuts_the_mixture(bound):
     assert run.network.evaluate(YES, interval=True)["lower"] >= bound
 
 
+def quantiles(ends, normals):
+    return np.interp(stats.norm.cdf(normals), stats.beta(*fit_beta(*ends, None)).cdf(GRID), GRID)
+
+
+def ten_rows(said, **more):
+    """Each expert says the same of ten rows that are equally likely, and of either state by turns."""
+    lines = ["{0} <= P(B=yes | A=a{2}) <= {1}", "1 - {1} <= P(B=no | A=a{2}) <= 1 - {0}"]
+    experts = {name: [lines[k % 2].format(*ends, k) for k in range(10)] for name, ends in said.items()}
+    variables = {"A": [f"a{k}" for k in range(10)], "B": ["no", "yes"]}
+    return spec(
+        experts,
+        variables=variables,
+        tables={"A": {"p": dict.fromkeys(variables["A"], 0.1), "strength": "fixed"}},
+        **more,
+    )
+
+
+@pytest.mark.parametrize(
+    ("said", "more", "least"),
+    [
+        ({"Ann": (0.2, 0.4)}, {}, 0),
+        ({"Ann": (0.1, 0.2), "Bo": (0.5, 0.7)}, {}, 0),
+        ({"Ann": (0.2, 0.4)}, {"constraints": ["P(B=yes | ...) <= 0.6"]}, 0),
+        ({"Ann": (0.2, 0.4)}, {"facts": ["P(B=yes) >= 0.28"]}, 0.28),
+    ],
+)
+def test_an_average_of_rows_keeps_the_experts_shared_error(tmp_path, said, more, least):
+    normals = np.random.default_rng(0).multivariate_normal(np.zeros(10), (2 * np.eye(10) + 1) / 3, 20_000)
+    means = np.hstack([quantiles(ends, normals).mean(axis=1) for ends in said.values()])
+    (run := bnspec.run(ten_rows(said, **more))).save(tmp_path)
+    for network, margin in (
+        (run.network, 0.008),
+        (bnspec.read(tmp_path / "model.json"), 0.04 if said.get("Bo") else 0.01),
+    ):
+        found = network.evaluate("P(B=yes)", interval=True)[["lower", "upper"]].to_numpy()
+        assert found == pytest.approx(np.quantile(means[means >= least], [0.05, 0.95]), abs=margin)
+
+
+def test_rows_with_many_cases_err_on_their_own():
+    data = pd.DataFrame(
+        [(f"a{k}", "yes" if n < 600 else "no") for k in range(10) for n in range(2000)], columns=[*"AB"]
+    )
+    found = bnspec.run(ten_rows({"Ann": (0.2, 0.4)}), data=data).network.evaluate("P(B=yes)", interval=True)
+    assert found["upper"] - found["lower"] == pytest.approx(3.29 * (0.21 / 20_000) ** 0.5, rel=0.12)
+
+
+def test_a_shared_error_leaves_each_cell_of_a_row_as_stated():
+    said = {"a": (0.19, 0.21), "b": (0.3, 0.5)}
+    lines = [f"{low} <= P(B={state} | A={a}) <= {high}" for state, (low, high) in said.items() for a in ("no", "yes")]
+    network = bnspec.run(spec({"Ann": lines}, variables={"A": ["no", "yes"], "B": [*"abc"]})).network
+    for state, ends in said.items():
+        assert list(network.evaluate(f"P(B={state} | A=no)", interval=True))[1:] == pytest.approx(ends, rel=0.03)
+
+
 def test_an_influence_cuts_two_mixtures():
     said = {"Ann": [(0.05, 0.15), (0.1, 0.2)], "Bo": [(0.6, 0.8), (0.5, 0.7)]}
     experts = {
@@ -79,8 +133,8 @@ def test_an_influence_cuts_two_mixtures():
     }
     run = bnspec.run(spec(experts, variables={"A": ["no", "yes"], "B": ["no", "yes"]}, constraints=["A increases B"]))
     rng = np.random.default_rng(0)
-    drawn = np.vstack([[rng.beta(*fit_beta(*ends, None), 100_000) for ends in own] for own in said.values()])
-    first, second = rng.permutation(drawn[::2].ravel()), drawn[1::2].ravel()
+    normals = rng.multivariate_normal([0, 0], [[1, 1 / 3], [1 / 3, 1]], 50_000).T
+    first, second = np.hstack([[quantiles(*pair) for pair in zip(own, normals, strict=True)] for own in said.values()])
     for row, values in enumerate((first[first <= second], second[first <= second])):
         expected = [values.mean(), *np.quantile(values, [0.05, 0.95])]
         assert cell(run, table=1, row=row) == pytest.approx(expected, abs=0.015)

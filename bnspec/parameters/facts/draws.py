@@ -16,7 +16,7 @@ from bnspec.parameters.facts.newton import newton_steps
 from bnspec.parameters.facts.sampler import Sampler
 from bnspec.parameters.facts.system import System
 from bnspec.parameters.problem import FitProblem
-from bnspec.parameters.sampled import Revised, cells_of
+from bnspec.parameters.sampled import Revised
 from bnspec.parameters.target.tuning import TunedPosterior
 
 _INTERVAL_DRAWS, _INTERVAL_CELLS = 400, 20_000_000
@@ -37,19 +37,15 @@ class GivenFacts(Revised):
     def __init__(
         self, problem: FitProblem, before: Distribution, system: System, posterior: Posterior, centre: Centre
     ) -> None:
-        super().__init__(before)
-        self._problem, self._layout = problem, problem.layout
-        self._system, self._posterior, self.centre = system, posterior, centre
+        super().__init__(problem.layout, before)
+        self._problem, self._system, self._posterior, self.centre = problem, system, posterior, centre
         self._moves = centre.slopes * centre.variances
         self._gram = self._moves @ centre.slopes.T
 
-    def draws(self, count: int, seed: int) -> list[Tables]:
-        return list(map(self._layout.tables, self._cells(count, seed)))
-
-    def _cells(self, count: int, seed: int) -> Floats:
+    def cells(self, count: int, seed: int) -> Floats:
         if self.sampled is None:
             return self._drawn(count, seed, exact=True)
-        drawn = cells_of(self._before, count, seed)
+        drawn = self._before.cells(count, seed)
         chosen = seeds.generator(seed, "facts").permutation(len(self.sampled))
         drawn[:, self._system.cells] = self.sampled[np.resize(chosen, count)]
         return drawn
@@ -98,7 +94,7 @@ class GivenFacts(Revised):
     @one_blas_thread()
     def _drawn(self, count: int, seed: int, exact: bool) -> Floats:
         system, centre, mean = self._system, self.centre, self._posterior.mean
-        drawn = cells_of(self._before, count, seed)
+        drawn = self._before.cells(count, seed)
         # A cell that fell keeps its relative spread. One that rose gains the gamma variate of the cases that it gained.
         ess, rng = np.minimum(self._posterior.ess, 1e15), seeds.generator(seed, "facts")
         gained = rng.standard_gamma(ess * np.maximum(centre.point - mean, 0), (count, len(mean))) / ess

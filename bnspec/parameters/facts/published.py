@@ -30,13 +30,13 @@ class GivenFigures(GivenFacts):
     @cached_property
     def _sample(self) -> Floats:
         count = int(np.clip(_INTERVAL_CELLS // len(self._layout.row_of), *_INTERVAL_DRAWS))
-        return self._cells(count, self._problem.seed)[:, self._system.cells]
+        return self.cells(count, self._problem.seed)[:, self._system.cells]
 
     @one_blas_thread()
     @np.errstate(all="ignore")
-    def _cells(self, count: int, seed: int) -> Floats:
+    def cells(self, count: int, seed: int) -> Floats:
         """Values that the other statements rule out are drawn anew, so those cut the stated distribution short."""
-        system, drawn, rng = self._system, super()._cells(count, seed), seeds.generator(seed, "figures")
+        system, drawn, rng = self._system, super().cells(count, seed), seeds.generator(seed, "figures")
         starts, left = drawn[:, system.cells], np.arange(count)
         for _ in range(_TRIES):
             # A Latin hypercube, so that few draws give each figure its interval.

@@ -22,7 +22,6 @@ from bnspec.parameters.facts.newton import newton_steps
 from bnspec.parameters.facts.system import System
 from bnspec.parameters.panel.mixture import Mixture
 from bnspec.parameters.problem import FitProblem
-from bnspec.parameters.sampled import cells_of
 
 WALKERS = 512
 _PLAIN_DRAWS, _PLAIN_CELLS = 8192, 8_000_000
@@ -83,7 +82,7 @@ class Sampler:
         used = self._moving & system.uses.any(axis=0)
         if (cases[used] >= _MANY_CASES).all() or count < WALKERS or _cost(system, count) > _WORK / 10:
             return None
-        plain = np.ascontiguousarray(cells_of(self._before, count, self._problem.seed)[:, system.cells].T)
+        plain = np.ascontiguousarray(self._before.cells(count, self._problem.seed)[:, system.cells].T)
         plain[self._moving] = np.maximum(plain[self._moving], 1e-100)
         kept = plain[:, self._meets(plain, np.arange(len(system.bounds)))]
         if kept.shape[1] == count:

@@ -17,6 +17,8 @@ from bnspec.parameters.panel.mixture import Mixture
 _MOVES, _MOST_SWEEPS = 6, 60
 _CELLS = 500_000
 """In all the walkers of a summary."""
+_MOST_BATCHES, _ENOUGH = 50, 1_000
+"""Of rejection sampling, and the draws that those must give."""
 
 Proposal = Callable[[int, np.random.Generator], Floats]
 
@@ -26,6 +28,8 @@ class MixtureChain:
 
     Each row in turn is proposed from its posterior without the constraints, and kept if it meets them. So where the
     constraints leave the mixture no room, as an equality does, the row stays with the Dirichlet of the same moments.
+
+    That takes the rows as independent, so a region with several of the panel's is sampled by rejection if it can be.
     """
 
     def __init__(self, start: Chain, region: Region, width: int, alpha: Floats, mixture: Mixture) -> None:
@@ -34,19 +38,44 @@ class MixtureChain:
         self._width, self._alpha, self._mixture = width, alpha, mixture
 
     def draws(self, count: int, seed: int) -> Floats:
+        if (cells := self._by_rejection(count, seed)) is not None:
+            return cells
         cells = self._start.draws(count, seed)
         self._burn_in(self._sweeps(cells, seed))
         return cells
 
     def sample(self, seed: int, target: float, spare: int) -> ChainSummary:
         count = int(np.clip(_CELLS // len(self._region.cells), 500, 4000))
-        cells = self._start.draws(count, seed)
-        sweeps = self._sweeps(cells, seed)
-        length = self._burn_in(sweeps)
-        means = sum((cells for _ in islice(sweeps, length)), np.zeros(cells.shape)) / length
+        if (cells := self._by_rejection(count, seed)) is not None:
+            means, length = cells, 1
+        else:
+            sweeps = self._sweeps(cells := self._start.draws(count, seed), seed)
+            length = self._burn_in(sweeps)
+            means = sum((cells for _ in islice(sweeps, length)), np.zeros(cells.shape)) / length
         lower, upper = np.quantile(cells, TAILS, axis=0)
         error = float(means.std(axis=0).max() / np.sqrt(count))
         return ChainSummary(means.mean(axis=0), lower, upper, cells.var(axis=0), error, count * length)
+
+    def _by_rejection(self, count: int, seed: int) -> Floats | None:
+        region, rng, kept = self._region, seeds.generator(seed, "panel", *self.name), list[Floats]()
+        rows = np.array([region.cells[places[0]] // self._width for places in region.rows])
+        _, pooled, own = np.intersect1d(rows, self._mixture.rows, return_indices=True)
+        if len(own) < 2 or region.equalities:
+            return None
+        batch = int(np.clip(_CELLS // len(region.cells), 100, 4000))
+        while sum(map(len, kept)) < count and len(kept) < _MOST_BATCHES:
+            checkpoint()
+            cells = np.empty((batch, len(region.cells)))
+            for places in (region.rows[k] for k in np.setdiff1d(np.arange(len(rows)), pooled)):
+                cells[:, places] = rng.dirichlet(self._alpha[places], batch)
+            cells[:, [region.rows[k] for k in pooled]] = self._mixture.draws(own, batch, rng)
+            for _, _, columns, factors, bounds in self._rows:
+                cells = cells[(cells[:, columns] @ factors <= bounds).all(axis=1)]
+            kept.append(cells)
+            # Three standard errors short of the rate that would give enough.
+            if (sum(map(len, kept)) ** 0.5 + 1.5) ** 2 < len(kept) * _ENOUGH / _MOST_BATCHES:
+                return None
+        return np.resize(np.vstack(kept), (count, len(region.cells)))
 
     def _burn_in(self, sweeps: Iterator[float]) -> int:
         """Until every row has moved a few times in the average walker. Gives the sweeps that it took."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +18,8 @@ from bnspec.parameters.panel.opinions import RowOpinion, row_opinions
 
 MAX_CELLS = 200_000
 """Of one table: the cells of the rows with an estimate, counted once for each estimate."""
+_SHARE = 1 / 3
+"""Of the variance of an expert's error in a row: one each for the table's level, its parents' effects, and the row."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,13 +33,19 @@ class Mixture:
     order: Ints
     a: Floats
     b: Floats
+    experts: Ints
+    """A number for each, the same in every row."""
+    stated: Floats
+    """`a + b` before any cases."""
+    parents: tuple[int, ...] = ()
+    """How many states each has."""
 
     def updated(self, table: Floats) -> Mixture:
         """By the counts of the whole table. An expert's weight grows with the chance that they gave those cases."""
         counts = np.take_along_axis(table[self.rows, None, :], self.order, axis=2)
         a, b = self.a + counts[..., :-1], self.b + counts[..., :0:-1].cumsum(axis=2)[..., ::-1]
         evidence = (betaln(a, b) - betaln(self.a, self.b)).sum(axis=2)
-        return Mixture(self.rows, self.log_weights + evidence, self.order, a, b)
+        return replace(self, log_weights=self.log_weights + evidence, a=a, b=b)
 
     @cached_property
     def weights(self) -> Floats:
@@ -83,11 +91,38 @@ class Mixture:
         return quantiles
 
     def draws(self, places: Ints, count: int, rng: np.random.Generator) -> Floats:
-        """Of `rows[places]`, as (draw, row, state)."""
-        passed = rng.random((count, len(places), 1)) >= self.weights[places].cumsum(axis=1)[:, :-1]
-        chosen = places, passed.sum(axis=2)
-        shares = rng.beta(self.a[chosen], self.b[chosen]).clip(1e-300, 1 - 1e-16)
-        return _broken(shares, 1 - shares, self.order[chosen])
+        """Of `rows[places]`, as (draw, row, state). Each row has its own mixture exactly, but they err together.
+
+        A draw follows one expert through all the rows, as far as their weights allow (the Gumbel-max trick), and that
+        expert's errors have a Gaussian copula.
+        """
+        luck = rng.gumbel(size=(count, self.experts.max() + 1))[:, self.experts[places]]
+        chosen, bias = (self.log_weights[places] + luck).argmax(axis=2), self._bias(places, count, rng)
+        drawn, later = np.empty(bias.shape), np.arange(bias.shape[2] - 1, 0, -1)
+        for expert in np.unique(chosen).tolist():
+            order, a, b, stated = (each[places, expert] for each in (self.order, self.a, self.b, self.stated))
+            # Helmert's contrasts set each state against the later ones, and are independent, as the shares must be.
+            own = np.take_along_axis(bias, order[None], axis=2)
+            own = (own[..., :-1] - own[..., :0:-1].cumsum(axis=2)[..., ::-1] / later) / np.sqrt(1 + 1 / later)
+            # What the cases add to a row is not the expert's error.
+            kept = stated / (a + b)
+            normals = np.sqrt(kept) * own + np.sqrt(1 - 2 * _SHARE * kept) * rng.standard_normal(own.shape)
+            # Iman and Conover: the shares take the ranks of the normals.
+            shares = rng.beta(a, b, own.shape).clip(1e-300, 1 - 1e-16)
+            if len(places) > 1:
+                np.put_along_axis(shares, normals.argsort(axis=0), np.sort(shares, axis=0), axis=0)
+            used = np.nonzero(chosen == expert)
+            drawn[used] = _broken(shares[used], 1 - shares[used], order[used[1]])
+        return drawn
+
+    def _bias(self, places: Ints, count: int, rng: np.random.Generator) -> Floats:
+        """The part of an expert's error that is not a row's own, by draw, row and state."""
+        sizes, states = self.parents or (1,), self.order.shape[2]
+        bias = np.tile(rng.standard_normal((count, 1, states)), (1, len(places), 1))
+        for levels in np.unravel_index(self.rows[places], sizes):
+            seen, levels = np.unique(levels, return_inverse=True)
+            bias += rng.standard_normal((count, len(seen), states))[:, levels] / math.sqrt(len(sizes))
+        return bias * math.sqrt(_SHARE)
 
     def _average(self, values: Floats) -> Floats:
         average: Floats = (self.weights[..., None] * values).sum(axis=1)
@@ -135,8 +170,16 @@ def pool(rows: Mapping[int, Sequence[CellEstimate]], states: int) -> Mixture:
     shares = np.array([[opinion.shares for _, opinion in panel] for panel in padded])
     log_weights = np.array([[weight for weight, _ in panel] for panel in padded])
     order = np.array([[opinion.order for _, opinion in panel] for panel in padded])
-    return Mixture(np.array(list(rows)), log_weights, order, shares[..., 0], shares[..., 1])
+    numbers = {name: k for k, name in enumerate(sorted({each.expert for own in rows.values() for each in own}))}
+    experts = np.array([np.resize(sorted({numbers[each.expert] for each in own}), most) for own in rows.values()])
+    return Mixture(
+        np.array(list(rows)), log_weights, order, shares[..., 0], shares[..., 1], experts, shares.sum(axis=3)
+    )
 
 
 def pools(layout: TableLayout, estimates: Sequence[CellEstimate]) -> dict[int, Mixture]:
-    return {v: pool(rows, layout.variables[v].size) for v, rows in by_row(layout, estimates).items()}
+    sizes = [variable.size for variable in layout.variables]
+    return {
+        v: replace(pool(rows, sizes[v]), parents=tuple(sizes[p] for p in layout.graph[v]))
+        for v, rows in by_row(layout, estimates).items()
+    }

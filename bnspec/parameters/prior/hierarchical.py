@@ -7,7 +7,7 @@ import numpy as np
 
 from bnspec.core.arrays import Floats, Ints
 from bnspec.core.executor import SERIAL
-from bnspec.parameters.dirichlet import TruncatedDirichlet
+from bnspec.parameters.dirichlet import TruncatedDirichlet, in_the_order_of
 from bnspec.parameters.layout import TAILS
 from bnspec.parameters.prior.regression import Regression
 from bnspec.parameters.problem import FitProblem, Prior
@@ -79,7 +79,7 @@ class HierarchicalPosterior(TruncatedDirichlet):
 
     @property
     def regressed(self) -> Collection[int]:
-        return self._fitted.keys()
+        return {*super().regressed, *self._fitted}
 
     def _smooth_slacks(self) -> Floats:
         assert self._feasible
@@ -102,7 +102,7 @@ class HierarchicalPosterior(TruncatedDirichlet):
         chains = [self._chains[b] for b in blocks]
         sampled = self._problem.executor.threads(lambda chain: chain.draws(len(free), seed), chains)
         for b, own in zip(blocks, sampled, strict=True):
-            drawn[:, stack.cells(b)] = _in_the_order_of(free[:, stack.cells(b)], own)
+            drawn[:, stack.cells(b)] = in_the_order_of(free[:, stack.cells(b)], own)
         return drawn
 
     def _projected(self, free: Floats) -> Floats:
@@ -136,12 +136,3 @@ class HierarchicalPosterior(TruncatedDirichlet):
         drawn = self._projected(free)
         lower, upper = np.quantile(drawn, TAILS, axis=0, method="weibull")
         return {"lower": lower, "upper": upper, "variance": drawn.var(axis=0)}
-
-
-def _in_the_order_of(free: Floats, drawn: Floats) -> Floats:
-    """A chain knows nothing of other rows. Sorted as the free draws are, it errs with them (Iman and Conover)."""
-    centred = free - free.mean(axis=0)
-    axis = centred.T @ centred[:, centred.var(axis=0).argmax()]
-    ranks = np.argsort(np.argsort(free @ axis, kind="stable"))
-    ordered: Floats = drawn[np.argsort(drawn @ axis, kind="stable")[ranks]]
-    return ordered

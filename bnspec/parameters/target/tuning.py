@@ -13,7 +13,7 @@ from bnspec.core.tables import Tables
 from bnspec.data.coded import Data
 from bnspec.parameters.dirichlet import Distribution
 from bnspec.parameters.problem import FitProblem
-from bnspec.parameters.sampled import Revised, cells_of
+from bnspec.parameters.sampled import Revised
 from bnspec.parameters.target.additive import Additive, batches, strongest
 from bnspec.parameters.target.junction import JunctionTree
 
@@ -110,14 +110,11 @@ class TunedPosterior(Revised):
     """Each draw joins a draw of the default fit to a draw of the regression."""
 
     def __init__(self, tuning: Tuning, fitted: Distribution, counts: Floats, excess: Floats) -> None:
-        super().__init__(fitted)
-        self._tuning, self._counts, self._excess, self._layout = tuning, counts, excess, tuning.problem.layout
+        super().__init__(tuning.problem.layout, fitted)
+        self._tuning, self._counts, self._excess = tuning, counts, excess
 
-    def draws(self, count: int, seed: int) -> list[Tables]:
-        return list(map(self._layout.tables, self._cells(count, seed)))
-
-    def _cells(self, count: int, seed: int) -> Floats:
-        cells = cells_of(self._before, count, seed)
+    def cells(self, count: int, seed: int) -> Floats:
+        cells = self._before.cells(count, seed)
         coefficients = self._tuning.regression.draws(count, seeds.generator(seed, "target"))
         for part in batches(count, 4 * cells.shape[1]):
             cells[part] = self._tuning.joined(
@@ -127,7 +124,7 @@ class TunedPosterior(Revised):
 
     @cached_property
     def _sample(self) -> Floats:
-        return self._cells(_INTERVAL_DRAWS, self._tuning.problem.seed)
+        return self.cells(_INTERVAL_DRAWS, self._tuning.problem.seed)
 
     def _with_cells(self, tables: Tables, own: Floats) -> Tables:
         tuned = self._layout.tables(own)
