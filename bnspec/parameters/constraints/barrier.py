@@ -4,11 +4,11 @@ With counts as the weights of the cells and almost none on the other faces, it i
 likelihood. With equal weights it is a point well inside.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import splu
 
 from bnspec.core.arrays import Bools, Floats
 from bnspec.core.executor import checkpoint
@@ -17,6 +17,8 @@ from bnspec.parameters.constraints.stack import Stack, block_matrix, product
 from bnspec.parameters.layout import largest, owners_of, starts_of
 
 _ITERATIONS = 80
+_DEFINITE = 1 + 1e-14  # times the Hessian's diagonal, for when rounding swamps a soft direction
+_DENSE_CELLS = 20_000  # up to which sparse matrices cost more to set up than dense ones to solve
 
 
 class Barrier:
@@ -31,6 +33,7 @@ class Barrier:
         """The faces whose slack is not the same all over the region."""
         self.slopes = slopes[np.flatnonzero(self.moving)]
         self.owners = stack.faces.owners[self.moving]
+        self._dense = self.slopes.toarray() if math.prod(self.slopes.shape) <= _DENSE_CELLS else None
 
     def centre(
         self, start: Floats, weights: Floats, wanted: Bools | None = None, precision: float = 1e-6
@@ -71,10 +74,21 @@ class Barrier:
 
     def _solve(self, stiffness: Floats, pull: Floats, active: Bools) -> Floats:
         faces, directions = active[self.owners], active[self.direction_owners]
+        move = np.zeros(len(directions))
+        if self._dense is not None:
+            dense = self._dense[faces][:, directions]
+            hessian = dense.T @ (dense * stiffness[faces, None])
+            # On a unit diagonal, the choice of pivots does not go by the scales of the directions.
+            scales = hessian.diagonal() ** -0.5
+            hessian *= np.outer(scales, scales)
+            np.fill_diagonal(hessian, _DEFINITE)
+            move[directions] = scales * np.linalg.solve(hessian, scales * (pull[faces] @ dense))
+            return move
+        from scipy.sparse.linalg import splu
+
         slopes = self.slopes if active.all() else self.slopes[np.flatnonzero(faces)][:, np.flatnonzero(directions)]
         hessian = sparse.csc_array(slopes.T @ (slopes * stiffness[faces, None]))
-        hessian.setdiag(hessian.diagonal() * (1 + 1e-14))  # keeps it definite when rounding swamps a soft direction
+        hessian.setdiag(hessian.diagonal() * _DEFINITE)
         factors = splu(hessian, "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options={"SymmetricMode": True})
-        move = np.zeros(len(directions))
         move[directions] = factors.solve(slopes.T @ pull[faces])
         return move
