@@ -36,9 +36,9 @@ class EliminationPlan(NamedTuple):
     steps: list[Elimination]
     cells: int
 
-    @property
-    def cheap(self) -> bool:
-        return self.cells <= _CELLS_PER_FACTOR * (len(self.scopes) - len(self.steps))
+    def is_cheap(self, runs: int = 1) -> bool:
+        """Whether carrying it out `runs` times costs less than the search for a better one."""
+        return self.cells * runs <= _CELLS_PER_FACTOR * (len(self.scopes) - len(self.steps))
 
 
 def best_plan(scopes: Sequence[Scope], sizes: Sequence[int], keep: Scope = ()) -> EliminationPlan:
@@ -51,7 +51,7 @@ def improved(
 ) -> EliminationPlan:
     """The plan or a cheaper one, which is sought if carrying it out `runs` times costs more than the search."""
     for fill in (sizes, [1] * len(sizes)):
-        if plan.cells * runs <= _CELLS_PER_FACTOR * len(scopes) or plan.cells > _HOPELESS:
+        if plan.is_cheap(runs) or plan.cells > _HOPELESS:
             break
         plan = min(plan, greedy_plan(scopes, sizes, keep, fill, plan.cells), key=lambda plan: plan.cells)
     return plan

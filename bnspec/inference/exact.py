@@ -129,7 +129,7 @@ def _groups(reduced: ReducedModel, targets: list[int], hint: str) -> list[tuple[
             continue
         families = reduced.families(group)
         plan = (greedy_plan if len(group) > 1 else best_plan)(list(families.values()), reduced.shared.sizes)
-        if len(group) > 1 and not plan.cheap:
+        if len(group) > 1 and not plan.is_cheap():
             pending += group[len(group) // 2 :], group[: len(group) // 2]
             continue
         groups.append((families, plan))

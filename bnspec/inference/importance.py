@@ -90,7 +90,7 @@ def _unproven(reduced: ReducedModel) -> list[int]:
     """The families of each part whose evidence may be impossible, unless that is quick to settle exactly."""
     families: list[int] = []
     for part in reduced.risky_parts():
-        if not greedy_plan(list(part.values()), reduced.shared.sizes).cheap:
+        if not greedy_plan(list(part.values()), reduced.shared.sizes).is_cheap():
             families += part
         elif log_evidence(reduced, part) == -math.inf:
             raise contradiction(reduced)
