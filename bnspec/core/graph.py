@@ -35,6 +35,11 @@ def reverse(graph: Graph) -> Graph:
     return from_edges(len(graph), ((child, parent) for parent, child in edges_of(graph)))
 
 
+def markov_blankets(graph: Graph) -> list[set[int]]:
+    """Each node's parents, its children, and their other parents."""
+    return [{u for w in (v, *own) for u in (w, *graph[w])} - {v} for v, own in enumerate(reverse(graph))]
+
+
 def mutilated(graph: Graph, do: Collection[int]) -> Graph:
     """Without the edges into the nodes that are set."""
     return tuple(() if v in do else parents for v, parents in enumerate(graph))

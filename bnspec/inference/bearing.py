@@ -1,8 +1,12 @@
-"""Whether a graph lets something after a query's bar change the answer at all."""
+"""Whether a graph lets something after a query's bar, or a cell of a row, change the answer at all."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
+
+from bnspec.core.arrays import Bools
 from bnspec.core.graph import Edge, Graph, active_trail, mutilated
 from bnspec.inference.query import Query
 
@@ -27,3 +31,22 @@ def unlinked_pair(graph: Graph, queries: Iterable[Query]) -> Edge | None:
             if not any(has_bearing(graph, own, v, targets) for own in (query, replace(query, given=()))):
                 return v, targets[0]
     return None
+
+
+def bearing_cells(
+    blankets: Sequence[set[int]], v: int, rows: int, gaps_of: Callable[[int], Bools]
+) -> Iterator[tuple[int, Bools]]:
+    """Variables, each with rows in which its cell may bear on `v`, which is a gap. No cell comes twice.
+
+    They are those of its Markov blanket, and of the blanket of each gap that is met on the way.
+    """
+    due = {v: np.ones(rows, bool)}
+    unmet = defaultdict(lambda: np.ones(rows, bool), {v: ~due[v]})
+    while due:
+        met = due.pop(u := next(iter(due)))
+        yield u, met
+        if (gaps := met & gaps_of(u)).any():
+            for w in blankets[u]:
+                if (new := gaps & unmet[w]).any():
+                    unmet[w] ^= new
+                    due[w] = new | due.get(w, False)

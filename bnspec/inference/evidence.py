@@ -5,8 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from bnspec.core.arrays import Codes, Floats, Ints
+from bnspec.core.graph import markov_blankets
 from bnspec.core.model import Model
 from bnspec.inference.answers import answer
+from bnspec.inference.bearing import bearing_cells
 from bnspec.inference.decisions.following import predict_following
 from bnspec.inference.query import Query, likeliest
 
@@ -35,18 +37,19 @@ def weights_of_evidence(model: Model, target: int, codes: Codes, posteriors: Flo
     `posteriors` are those of the rows as they are. An impossible row has no findings, and a decision is none.
     """
     sizes = np.array([variable.size for variable in model.variables])
-    found = (codes < sizes[:, None]) & posteriors.any(axis=1)
-    found[[target, *(v for v, variable in enumerate(model.variables) if variable.decision)]] = False
-    families = ((v, *parents) for v, parents in enumerate(model.graph))
-    blanket = sorted({v for family in families if target in family for v in family} - {target})
-    screened = (codes < sizes[:, None])[blanket].all(axis=0)
+    gaps, bears = codes >= sizes[:, None], np.zeros(codes.shape, bool)
+    gaps[target] = True
+    found = ~gaps & posteriors.any(axis=1)
+    found[[variable.decision for variable in model.variables]] = False
+    for v, met in bearing_cells(markov_blankets(model.graph), target, codes.shape[1], gaps.__getitem__):
+        bears[v] |= met & found[v]
     weights, whole = np.where(found, 0.0, np.nan), _log_odds(posteriors, states)
-    for v in range(len(sizes)):
-        # Nothing outside a Markov blanket that is all known can matter.
-        if len(rows := np.flatnonzero(found[v] if v in blanket else found[v] & ~screened)):
-            without = codes[:, rows]
-            without[v] = sizes[v]
-            weights[v, rows] = _moved(whole[rows], _log_odds(predict_following(model, target, without), states[rows]))
+    for v in np.flatnonzero(bears.any(axis=1)).tolist():
+        rows = np.flatnonzero(bears[v])
+        without = codes[:, rows]
+        without[v] = sizes[v]
+        before = predict_following(model, target, without, possible=True)
+        weights[v, rows] = _moved(whole[rows], _log_odds(before, states[rows]))
     return weights.T
 
 

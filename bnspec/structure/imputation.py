@@ -1,21 +1,22 @@
 """Cases whose gaps are drawn many times over, with a memory of which cells were known."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from bnspec.core.arrays import Bools, Codes, Floats, Ints
 from bnspec.core.diagnostics import error
 from bnspec.core.executor import checkpoint
-from bnspec.core.graph import Graph, reverse, topological_order
+from bnspec.core.graph import Graph, markov_blankets, topological_order
 from bnspec.core.model import Model
 from bnspec.core.seeds import derive
 from bnspec.core.tables import case_rows
 from bnspec.data.coded import Data, Sample
 from bnspec.data.counts import family_counts
 from bnspec.data.design import Design
+from bnspec.inference.bearing import bearing_cells
 from bnspec.inference.rows import predict
 from bnspec.structure.scores.scorer import Scorer, family_rows
 
@@ -52,9 +53,8 @@ class Imputation:
 
     def draw(self, model: Model) -> None:
         """Draws each copy's gaps from their joint posterior, one variable after another."""
-        graph, children = model.graph, reverse(model.graph)
-        blankets = [{u for w in (v, *children[v]) for u in (w, *graph[w])} - {v} for v in range(len(graph))]
-        for v in topological_order(graph):
+        blankets = markov_blankets(model.graph)
+        for v in topological_order(model.graph):
             if len(gaps := self._gaps(v)):
                 keys = self._evidence_keys(v, gaps, blankets)
                 _, firsts, contexts = np.unique(keys, return_index=True, return_inverse=True)
@@ -95,21 +95,10 @@ class Imputation:
         return np.flatnonzero(~self._known[v][self._origins])
 
     def _evidence_keys(self, v: int, rows: Ints, blankets: Sequence[set[int]]) -> Ints:
-        """A hash of the cells that bear on `v` in each row, so that rows with one posterior are solved once.
-
-        They are those of its Markov blanket, and of the blanket of each gap that is met on the way.
-        """
-        keys, due = np.zeros(len(rows), np.int64), {v: np.ones(len(rows), bool)}
-        unmet = defaultdict(lambda: np.ones(len(rows), bool), {v: ~due[v]})
-        while due:
-            met = due.pop(u := next(iter(due)))
-            cells = self._codes[u][rows]
-            keys += (cells + np.int64(1)) * met * derive(0, "evidence", u)
-            if (gaps := met & (cells == self._sizes[u])).any():
-                for w in blankets[u]:
-                    if (new := gaps & unmet[w]).any():
-                        unmet[w] ^= new
-                        due[w] = new | due.get(w, False)
+        """A hash of the cells that bear on `v` in each row, so that rows with one posterior are solved once."""
+        keys, cells = np.zeros(len(rows), np.int64), cache(lambda u: self._codes[u][rows])
+        for u, met in bearing_cells(blankets, v, len(rows), lambda u: cells(u) == self._sizes[u]):
+            keys += (cells(u) + np.int64(1)) * met * derive(0, "evidence", u)
         return keys
 
     def _redraw(self, v: int, gaps: Ints, contexts: Ints, chances: Floats) -> None:
