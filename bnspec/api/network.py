@@ -15,21 +15,17 @@ import pandas as pd
 from bnspec.api import arguments
 from bnspec.api.decision import Decision
 from bnspec.core.diagnostics import Diagnostic, error
-from bnspec.core.diagram import Diagram
 from bnspec.core.expressions import quantities
 from bnspec.core.files import keep_apart
 from bnspec.core.graph import edges_of, named_edges
 from bnspec.core.model import Model
 from bnspec.inference import answers
 from bnspec.inference.decisions.following import answering, followed, predicting
-from bnspec.inference.decisions.solver import solve
-from bnspec.inference.query import Query
 from bnspec.inference.sensitivity import CellEffect, VariableEffect
+from bnspec.pipeline.models import Opened, opened_model
 
 if TYPE_CHECKING:
     import networkx as nx
-
-    from bnspec.pipeline.models import Opened
 
 
 States = Mapping[str, Any]
@@ -42,10 +38,10 @@ class Network:
     """A finished Bayesian network. Get one from `bnspec.read` or from a result."""
 
     def __init__(self, model: Model, opened: Opened | None = None) -> None:
-        self._model, self._opened, self._posterior = model, opened, opened.posterior if opened else None
-        self._diagram = opened.diagram if opened else Diagram.of(model)
-        self._sources = [path.resolve() for path in opened.inputs] if opened and opened.posterior else []
-        self._unknown = opened.unknown if opened else "error"
+        self._opened = opened = opened or opened_model(model)
+        self._model, self._posterior, self._diagram = model, opened.posterior, opened.diagram
+        self._sources = [path.resolve() for path in opened.inputs] if opened.posterior else []
+        self._unknown = opened.unknown
 
     @property
     def name(self) -> str:
@@ -87,7 +83,7 @@ class Network:
     @property
     def warnings(self) -> list[Diagnostic]:
         """What was doubtful, changed or left out as it was read or built."""
-        return list(self._opened.warnings) if self._opened else []
+        return list(self._opened.warnings)
 
     def table(self, variable: str) -> pd.DataFrame:
         """A row for each configuration of the parents, and a column a state."""
@@ -118,7 +114,7 @@ class Network:
         if not targets:
             raise arguments.bad("target", "one variable or more", target)
         query = arguments.query(self._model.names, targets, given, do, self._unknown)
-        model, posterior = answering(self._linked([query]), self._posterior, [query])
+        model, posterior = answering(self._opened.linked([query]), self._posterior, [query])
         found = answers.answer(
             model,
             query,
@@ -147,20 +143,21 @@ class Network:
             raise arguments.bad("text", "an expression such as `P(C=c | A=a)`", text)
         expression = lower_expression(self._model.names, text, utilities=self._diagram.utilities)
         terms = list(quantities(expression))
-        model, posterior = answering(self._linked(terms), self._posterior, terms)
+        model, posterior = answering(self._diagram, self._posterior, terms)
         found = answers.evaluate(
             model,
             expression,
             posterior,
             interval=arguments.flag("interval", interval),
             seed=arguments.whole("seed", seed),
+            linked=self._opened.linked_each(terms),
         )
         return pd.Series(found, name=text) if interval else found["value"]
 
     def decide(self, given: Evidence | None = None, *, seed: int = 0) -> Decision:
         """The best policy, once `given` is known. A decision in `given` has been made."""
         evidence = arguments.query(self._model.names, (), given, None, self._unknown)
-        solution = self._opened.solve(evidence) if self._opened else solve(self._diagram, evidence)
+        solution = self._opened.solve(evidence)
         return Decision(solution, self._posterior, arguments.whole("seed", seed), self._index)
 
     def mpe(self, given: Evidence | None = None, do: States | None = None) -> tuple[dict[str, str], float]:
@@ -177,7 +174,7 @@ class Network:
         v = arguments.variable(names, target)
         event = v, (arguments.state(names, v, state),)
         query = replace(arguments.query(names, (v,), given, do, self._unknown), events=(event,), listed=())
-        (found,) = answers.sensitivities(answering(self._linked([query]), None, [query], whole=True)[0], query)
+        (found,) = answers.sensitivities(answering(self._opened.linked([query]), None, [query], whole=True)[0], query)
         return _frame(VariableEffect, found.variables).set_index("variable"), _frame(CellEffect, found.cells)
 
     def predict(
@@ -266,11 +263,10 @@ class Network:
 
     def save(self, path: str | os.PathLike[str]) -> list[Diagnostic]:
         """Writes the format that the extension names. Returns what that format made us rename or leave out."""
-        from bnspec.formats import NetworkFile
         from bnspec.report.outputs import save_network
 
         keep_apart(target := arguments.path(path), self._sources)
-        return save_network(self._opened.network if self._opened else NetworkFile.of(self._model), target)
+        return save_network(self._opened.network, target)
 
     def to_networkx(self) -> nx.DiGraph:
         """The graph. Each node has its `states`, and each edge whether it is `open`."""
@@ -289,9 +285,6 @@ class Network:
         from bnspec.report.drawing.pictures import network_picture
 
         return network_picture(NetworkFile.of(self._model, self._diagram.utilities)).svg
-
-    def _linked(self, terms: Iterable[Query]) -> Diagram:
-        return self._opened.linked(terms) if self._opened else self._diagram
 
     def _index(self, variables: Sequence[int]) -> pd.Index[Any]:
         if len(variables) > 1:

@@ -70,7 +70,7 @@ def command(
         terms, query = list(quantities(expression)), expression.only
     # With --all, every variable is asked about.
     asked = [replace(terms[0], events=tuple((v, ()) for v in range(len(names.variables))))] if every else terms
-    model, posterior = answering(opened.linked(terms), opened.posterior, terms, whole=every or mpe or sensitivity)
+    model, posterior = answering(opened.linked(terms[:1]), opened.posterior, terms, whole=every or mpe or sensitivity)
     if is_spec(path) and not (interval or samples or mpe):
         common.complain(opened.guesses(model, asked))
     result: Mapping[str, object]
@@ -78,7 +78,8 @@ def command(
         if mpe or sensitivity or samples:
             message = "--mpe, --sensitivity and --samples take one `P(...)`, and no other expression"
             raise error("bad-argument", message, hint="ask for each probability on its own")
-        result = figures = answers.evaluate(model, expression, posterior, interval=interval, seed=seed)
+        each = opened.linked_each(terms)
+        result = figures = answers.evaluate(model, expression, posterior, interval=interval, seed=seed, linked=each)
         shown = value_text(figures)
     elif mpe:
         explanation = answers.explanation(model, query)

@@ -3,10 +3,24 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from bnspec.core.arrays import Floats
+import numpy as np
+
+from bnspec.core.arrays import Bools, Floats
 from bnspec.core.graph import Edge, Graph, NamedEdge, named_edges
 from bnspec.core.names import Names
 from bnspec.core.variable import Variable
+
+Barred = tuple[tuple[tuple[int, ...], tuple[int, ...]], ...]
+"""Parents, and the children that they may not have."""
+
+
+def barred_by(allowed: Bools) -> Barred:
+    """Children with the same forbidden parents share an entry, as those of a tier do."""
+    children = dict[tuple[int, ...], list[int]]()
+    for v, column in enumerate(allowed.T):
+        if parents := tuple(p for p in np.flatnonzero(~column).tolist() if p != v):
+            children.setdefault(parents, []).append(v)
+    return tuple((parents, tuple(own)) for parents, own in children.items())
 
 
 @dataclass(frozen=True)
@@ -45,12 +59,16 @@ class Model:
     """The edges whose direction only the data gave. An edge that is neither open nor learned is stated."""
     trust_learned_directions: bool = False
     copies: tuple[Copy, ...] = ()
-    alike: tuple[tuple[int, ...], ...] = ()
-    """All groups of copied columns, whether or not an edge is in doubt. No file keeps them."""
+    barred: Barred | None = None
+    """Where a search found the graph, the edges that are ruled out. Any other that it lacks was only not found."""
 
     @cached_property
     def names(self) -> Names:
         return Names(self.variables)
+
+    def named(self, barred: Barred) -> tuple[tuple[tuple[str, ...], tuple[str, ...]], ...]:
+        names = [variable.name for variable in self.variables]
+        return tuple((tuple(names[p] for p in parents), tuple(names[c] for c in own)) for parents, own in barred)
 
     @property
     def named_copies(self) -> tuple[NamedCopy, ...]:

@@ -1,7 +1,7 @@
 """Evaluates a plan's checks on its finished model."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
@@ -33,18 +33,17 @@ from bnspec.inference.query import Query
 from bnspec.parameters.constraints.records import Verdict
 from bnspec.parameters.facts.records import FactVerdict
 from bnspec.pipeline.build import Build
+from bnspec.pipeline.links import Linking, as_stored, by_term
 from bnspec.pipeline.load import Dataset, LoadedSpec
 
 Finding = tuple[bool, str, Mapping[str, float]]
 """Whether a check holds, what was found, and the values."""
-Linking = Callable[[Diagram, Sequence[Query]], Diagram]
-"""Gives the diagram with the links that some questions need."""
 _MOST_LISTED = 10
 _COUNTING_NOISE = 1e-15
 
 
 def evaluate(
-    loaded: LoadedSpec, built: Build, executor: Executor, linked: Linking | None = None
+    loaded: LoadedSpec, built: Build, executor: Executor, linked: Linking = as_stored
 ) -> tuple[tuple[CheckResult, ...], HeldOut | None]:
     plan, dataset = loaded.plan, loaded.dataset
     sides = (side for check in plan.checks if isinstance(check.claim, Comparison) for side in check.claim.sides)
@@ -77,7 +76,7 @@ class _Checker:
     dataset: Dataset | None
     built: Build
     tried: HeldOut | BnspecError | None
-    linked: Linking | None = None
+    linked: Linking = lambda diagram, _: diagram
     known: dict[tuple[Query, Diagram], float] = field(default_factory=dict)
 
     @property
@@ -126,8 +125,8 @@ class _Checker:
 
     def comparison(self, claim: Comparison[Quantity]) -> Finding:
         terms = [quantity for quantity in quantities(*claim.sides) if isinstance(quantity, Query)]
-        diagram = self.linked(self.built.diagram, terms) if self.linked else self.built.diagram
-        values = {quantity: self.value(quantity, diagram) for quantity in quantities(*claim.sides)}
+        diagrams = by_term(self.linked, self.built.diagram, terms)
+        values = {quantity: self.value(quantity, diagrams) for quantity in quantities(*claim.sides)}
         noise = _COUNTING_NOISE if all(isinstance(quantity, RowCount) for quantity in values) else NOISE
         passed = holds(claim, values, noise)
         # The figures shown must bear the verdict out: 0.39999 fails `>= 0.4`, so it cannot be shown as 0.4.
@@ -146,10 +145,10 @@ class _Checker:
             message += "\nthe model gives probability 0 to a held-out case"
         return passed, message, {quantity.text: value for quantity, value in values.items()}
 
-    def value(self, quantity: Quantity, diagram: Diagram) -> float:
+    def value(self, quantity: Quantity, diagrams: Mapping[Query, Diagram]) -> float:
         if isinstance(quantity, Query):
-            if (key := (quantity, diagram)) not in self.known:
-                self.known[key] = answers.value(answering(diagram, None, [quantity])[0], quantity)
+            if (key := (quantity, diagrams[quantity])) not in self.known:
+                self.known[key] = answers.value(answering(diagrams[quantity], None, [quantity])[0], quantity)
             return self.known[key]
         cases = self.cases()
         if isinstance(quantity, Metric):

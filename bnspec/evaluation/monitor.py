@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from bnspec.cluster.shards import at_hand
 from bnspec.compiler.claims import Check, Metric, Missing
-from bnspec.core.diagnostics import Span
 from bnspec.core.executor import Executor
 from bnspec.core.expressions import Comparison, quantities
 from bnspec.core.knowledge import TableKnowledge
@@ -16,7 +15,6 @@ from bnspec.evaluation.shift import implied_profile
 from bnspec.formats import NetworkFile
 from bnspec.pipeline.build import Build
 from bnspec.pipeline.load import LoadedSpec
-from bnspec.pipeline.stored import StoredPosterior
 from bnspec.pipeline.structure import Graphs
 from bnspec.pipeline.tables import fit_tables
 from bnspec.spec.syntax import NoRejected
@@ -43,9 +41,8 @@ def monitor(lock: NetworkFile, loaded: LoadedSpec, executor: Executor) -> tuple[
         source=loaded.dataset.source,
     )
     built = Build(model, data, Graphs(model.graph), plan.knowledge, fit, em, 0.0, lock.utilities)
-    linked = StoredPosterior(model, lock.spread, Span(plan.file)).linked if lock.spread else None
     batch = replace(loaded, plan=plan, dataset=replace(loaded.dataset, test=cases))
-    checks = evaluate(batch, built, executor, linked)[0]
+    checks = evaluate(batch, built, executor)[0]
     if lock.baseline and lock.spread and not lock.baseline.columns:
         columns = implied_profile(model, lock.spread.tables, cases)
         lock = replace(lock, baseline=lock.baseline.model_copy(update={"columns": columns}))

@@ -126,6 +126,8 @@ class ModelFile(Strict):
     trust_learned_directions: bool = False
     """Whether `do` may rest on learned directions."""
     copies: tuple[StoredCopy, ...] = ()
+    barred: tuple[tuple[tuple[str, ...], tuple[str, ...]], ...] | None = None
+    """Of a graph that a search found: parents, and the children that they may not have. Default: as in `spread`."""
     utilities: tuple[StoredUtility, ...] = ()
     """They add up."""
     outputs: tuple[StoredOutput, ...] = ()
@@ -156,9 +158,15 @@ def dumps(
     for key, items in (("copies", copies), ("utilities", worths), ("outputs", values)):
         lines = ",\n".join(items)
         tail += f', "{key}": [\n{lines}\n]' if items else ""
+    if model.barred is not None and (barred := model.named(model.barred)) != _barred_in(spread):
+        tail += ', "barred": [' + ",".join(f"\n  {_json(pair)}" for pair in barred) + "\n]"
     tail += f', "spread": {spread.lines("barred", "constraints", "facts", "tables")}' if spread else ""
     tail += f', "baseline": {baseline.lines("adjusted", "columns")}' if baseline else ""
     return f'{_json(head)[:-1]}, "variables": [\n{variables}\n]{tail}}}\n'
+
+
+def _barred_in(spread: Spread | None) -> tuple[tuple[tuple[str, ...], tuple[str, ...]], ...] | None:
+    return spread.barred if spread and spread.graphs else None
 
 
 def _variable(model: Model, v: int) -> str:
@@ -236,6 +244,14 @@ def read(source: FileText) -> NetworkFile:
         message, span = f"this entry of `{path[1]}` does not fit the model", source.span(_offset(source.text, path))
         raise error("bad-network", message, span, hint="`bnspec run` or `bnspec check --update` writes the file again")
     network = replace(network, spread=spread, baseline=baseline)
+    if (barred := _barred_in(spread) if stored.barred is None else stored.barred) is not None:
+        names = {variable.name for variable in stored.variables}
+        for number, (parents, children) in enumerate(barred):
+            if not {*parents, *children} <= names:
+                span = source.span(_offset(source.text, ["barred", number]))
+                raise error("bad-network", "this entry of `barred` does not fit the model", span)
+        place = builder.index.__getitem__
+        network = replace(network, barred=tuple((tuple(map(place, a)), tuple(map(place, b))) for a, b in barred))
     if baseline and baseline.masked:
         message = "this lock file is masked, so its numbers differ from its spec's within their sampling error"
         note = warning("masked-lock", message, Span(str(source.path)), hint="`bnspec run` writes the exact model.json")

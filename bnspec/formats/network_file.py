@@ -10,7 +10,7 @@ from bnspec.core.arrays import Floats
 from bnspec.core.diagnostics import Diagnostic, Span, error, listing
 from bnspec.core.diagram import OutputValue, Utility, placeholder
 from bnspec.core.graph import Edge, Graph, find_cycle
-from bnspec.core.model import Copy, Model
+from bnspec.core.model import Barred, Copy, Model
 from bnspec.core.variable import Variable
 
 if TYPE_CHECKING:
@@ -50,6 +50,7 @@ class NetworkFile:
     """The edges whose direction only the data gave. Another tool's file has none."""
     trust_learned: bool = False
     copies: tuple[Copy, ...] = ()
+    barred: Barred | None = None
     utilities: tuple[Utility, ...] = ()
     outputs: tuple[OutputValue, ...] = ()
     """What a spec's outputs came to. Only bnspec's own format holds them."""
@@ -72,6 +73,7 @@ class NetworkFile:
             learned=model.learned_edges,
             trust_learned=model.trust_learned_directions,
             copies=model.copies,
+            barred=model.barred,
             utilities=tuple(utilities),
         )
 
@@ -95,6 +97,7 @@ class NetworkFile:
             self.learned,
             self.trust_learned,
             self.copies,
+            self.barred,
         )
 
     def refuse_cycle(self) -> None:

@@ -104,19 +104,31 @@ def value(model: Model, query: Query) -> float:
 
 
 def evaluate(
-    model: Model, expression: Sum[Query], unsure: Posterior | None = None, *, interval: bool = False, seed: int = 0
+    model: Model,
+    expression: Sum[Query],
+    unsure: Posterior | None = None,
+    *,
+    interval: bool = False,
+    seed: int = 0,
+    linked: Mapping[Query, Model] = {},
 ) -> dict[str, float]:
-    """`value`, with `lower` and `upper` if asked. All terms use the same draws."""
-    return evaluate_all(model, [expression], unsure, interval=interval, seed=seed)[0]
+    """`value`, with `lower` and `upper` if asked. All terms use the same draws. One in `linked` has its own network."""
+    return evaluate_all(model, [expression], unsure, interval=interval, seed=seed, linked=linked)[0]
 
 
 def evaluate_all(
-    model: Model, expressions: Sequence[Sum[Query]], unsure: Posterior | None, *, interval: bool, seed: int
+    model: Model,
+    expressions: Sequence[Sum[Query]],
+    unsure: Posterior | None,
+    *,
+    interval: bool,
+    seed: int,
+    linked: Mapping[Query, Model] = {},
 ) -> list[dict[str, float]]:
     """As `evaluate`, with the same draws for every expression."""
     terms = list(dict.fromkeys(quantities(*expressions)))
     refuse_unstated(model, [setting for term in terms for setting in term.do])
-    values = {term: value(model, term) for term in terms}
+    values = {term: value(linked.get(term, model), term) for term in terms}
     estimates = [measured(expression, values)[0] for expression in expressions]
     drawn = _drawn(model, terms, unsure, seed) if interval else None
     return [_figures(*pair, drawn) for pair in zip(expressions, estimates, strict=True)]

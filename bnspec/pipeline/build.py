@@ -18,12 +18,13 @@ from bnspec.core.knowledge import ExpertTable, TableKnowledge
 from bnspec.core.model import Model
 from bnspec.data.coded import Data
 from bnspec.data.files.source import Source
+from bnspec.inference.missing_links import gaps, refuse_gaps
 from bnspec.inference.open_edges import refuse_unstated
 from bnspec.parameters.em.records import EmRecord
 from bnspec.parameters.fit import Fit, Fitter
 from bnspec.pipeline.directions import unstated_edges
 from bnspec.pipeline.labels import check_labels, unidentified
-from bnspec.pipeline.links import for_effects, for_facts, for_outputs, refuse_lacking
+from bnspec.pipeline.links import barred, for_facts, for_outputs
 from bnspec.pipeline.load import LoadedSpec
 from bnspec.pipeline.structure import Graphs, find_graphs
 from bnspec.pipeline.tables import fit_tables, no_counts, with_cuts
@@ -112,7 +113,7 @@ def build(
         learned_edges=unstated_edges(plan, graph) - graphs.open_edges,
         trust_learned_directions=plan.trust_learned_directions,
         copies=graphs.copied_columns,
-        alike=graphs.alike,
+        barred=barred(plan, graph, graphs.alike) if plan.steps and data else None,
     )
     for fact in plan.facts:
         try:
@@ -171,6 +172,13 @@ def surprises(plan: Plan, model: Model) -> Iterator[Diagnostic]:
 
 def build_spec(loaded: LoadedSpec, executor: Executor, *, explain: bool = True) -> Build:
     """The spec's own model, built on all but the cases of `data.test`."""
+    built = _on_own_cases(loaded, executor, explain=explain)
+    for output in loaded.plan.outputs:
+        refuse_gaps(built.model, gaps(built.model, quantities(output.expression)), *output.spans)
+    return built
+
+
+def _on_own_cases(loaded: LoadedSpec, executor: Executor, *, explain: bool) -> Build:
     plan, dataset = loaded.plan, loaded.dataset
     if dataset is None:
         return build(plan, None, executor, explain=explain)
@@ -181,9 +189,6 @@ def build_spec(loaded: LoadedSpec, executor: Executor, *, explain: bool = True) 
     ):
         return build(plan, dataset.cases, executor, source=dataset.source)
     built = build(plan, dataset.split(plan.seed)[0].coded(), executor, source=dataset.source, explain=explain)
-    for output in plan.outputs if plan.steps and not plan.fit.keeps_tables else ():
-        lacking = for_effects(plan, built.model, list(quantities(output.expression)))[1]
-        refuse_lacking(built.model, lacking, *output.spans)
     notes = list(dataset.copies.warnings if dataset.copies else ())
     if built.em and built.em.hidden:
         from bnspec.pipeline.panel import as_fact, counted_pools

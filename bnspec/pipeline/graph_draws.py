@@ -41,27 +41,34 @@ def widened(model: Model, graph: Graph, rules: Rules, terms: Sequence[Query]) ->
     A search drops an edge that the cases do not prove, in every resample alike. That does not prove it absent, and
     without it the interval of a weak effect would be exactly zero.
     """
-    variables, parents = model.variables, list(graph)
-    # No edge may run from a decision to what is known at an earlier one.
-    earlier = {later: (first,) for first, later in pairwise(decision_order(variables, model.graph))}
-
-    def add(parent: int, child: int) -> bool:
-        family = tuple(sorted({*parents[child], parent}))
-        fits = joint_size(variables, (*family, child)) <= _MOST_WIDENED_CELLS
-        has_room = rules.max_parents is None or len(family) <= rules.max_parents
-        ordered = tuple(own + earlier.get(v, ()) for v, own in enumerate(parents))
-        if not (rules.allowed[parent, child] and fits and has_room) or child in ancestors(ordered, [parent]):
-            return False
-        parents[child] = family
-        return True
-
+    wider = Widening(model, graph, rules)
     for term in terms:
         for target, _ in term.events:
             for v, _ in term.do:
-                add(v, target)
+                wider.add(v, target)
             for v, _ in term.given:
-                _ = add(v, target) or add(target, v)
+                _ = wider.add(v, target) or wider.add(target, v)
         if len(term.events) <= _MOST_JOINED:
             for (a, _), (b, _) in combinations(term.events, 2):
-                _ = add(a, b) or add(b, a)
-    return tuple(parents)
+                _ = wider.add(a, b) or wider.add(b, a)
+    return wider.graph
+
+
+class Widening:
+    """A graph on the model's variables that gains edges one by one."""
+
+    def __init__(self, model: Model, graph: Graph, rules: Rules) -> None:
+        self.graph, self._variables, self._rules = graph, model.variables, rules
+        # No edge may run from a decision to what is known at an earlier one.
+        self._earlier = {later: (first,) for first, later in pairwise(decision_order(model.variables, model.graph))}
+
+    def add(self, parent: int, child: int) -> bool:
+        """If the rules, the order of the decisions and the size of the table allow it."""
+        graph, rules, family = self.graph, self._rules, tuple(sorted({*self.graph[child], parent}))
+        fits = joint_size(self._variables, (*family, child)) <= _MOST_WIDENED_CELLS
+        has_room = rules.max_parents is None or len(family) <= rules.max_parents
+        ordered = tuple(own + self._earlier.get(v, ()) for v, own in enumerate(graph))
+        if not (rules.allowed[parent, child] and fits and has_room) or child in ancestors(ordered, [parent]):
+            return False
+        self.graph = (*graph[:child], family, *graph[child + 1 :])
+        return True

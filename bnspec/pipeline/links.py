@@ -4,24 +4,27 @@ A search drops a link that the cases do not prove, which does not prove it absen
 zero, and a fact would be met as if it had no bar.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import product
 
 from bnspec.compiler.facts import allows_no_effect
 from bnspec.compiler.plan import Plan
-from bnspec.core.diagnostics import Span, error, listing
-from bnspec.core.diagram import known_at
+from bnspec.core.diagram import Diagram
 from bnspec.core.expressions import quantities
-from bnspec.core.graph import Edge, Graph, ancestors, from_edges, topological_order
+from bnspec.core.graph import Graph, ancestors, edges_of, from_edges, reverse
 from bnspec.core.knowledge import Rules
-from bnspec.core.model import Model
-from bnspec.core.quoting import scalar
+from bnspec.core.model import Barred, Model, barred_by
 from bnspec.inference.bearing import has_bearing
-from bnspec.inference.open_edges import arrows
-from bnspec.inference.query import NO_EVIDENCE, Query, utility_query
+from bnspec.inference.missing_links import Gap, gaps, refuse_gaps
+from bnspec.inference.query import Query, utility_query
 from bnspec.pipeline.directions import unstated_edges
-from bnspec.pipeline.graph_draws import widened
+from bnspec.pipeline.graph_draws import Widening
+
+Linking = Callable[[Diagram, Sequence[Query]], Diagram]
+"""Gives the diagram with the links that some questions need."""
+Alike = Sequence[Sequence[int]]
+"""The groups of copied columns."""
 
 
 def for_facts(plan: Plan, graph: Graph) -> Graph:
@@ -33,72 +36,66 @@ def for_facts(plan: Plan, graph: Graph) -> Graph:
         targets = [v for v, _ in query.events]
         for v, target in product((v for v, _ in (*query.do, *query.given)), targets):
             if not has_bearing(graph, query, v, targets):
-                model, rules = Model("", plan.variables, graph, ()), _open_rules(plan)
-                graph = _with_edge(model, graph, rules, v, target)
-                if v not in graph[target] and v not in dict(query.do):
-                    graph = _with_edge(model, graph, rules, target, v)
+                wider = Widening(Model("", plan.variables, graph, ()), graph, _open_rules(plan))
+                _ = wider.add(v, target) or v in dict(query.do) or wider.add(target, v)
+                graph = wider.graph
     return graph
 
 
-def for_outputs(plan: Plan, graph: Graph, alike: tuple[tuple[int, ...], ...] = ()) -> Graph:
+def for_outputs(plan: Plan, graph: Graph, alike: Alike) -> Graph:
     """With the links for the effects that the outputs ask for, and for those of the decisions on the utilities."""
     worth = utility_query("", plan.variables, plan.utilities)
     terms = [replace(worth, do=((d, 0),)) for d, variable in enumerate(plan.variables) if variable.decision]
     terms += quantities(*(output.expression for output in plan.outputs))
-    return for_effects(plan, Model("", plan.variables, graph, (), alike=alike), terms)[0]
-
-
-def for_effects(plan: Plan, model: Model, terms: Sequence[Query]) -> tuple[Graph, list[Edge]]:
-    """As `with_links`, with those whose direction `do` would accept."""
     if not any(term.do for term in terms):
+        return graph
+    return for_effects(plan, Model("", plan.variables, graph, (), barred=barred(plan, graph, alike)), terms)[0]
+
+
+def for_effects(plan: Plan, model: Model, terms: Sequence[Query]) -> tuple[Graph, list[Gap]]:
+    """The graph in which whatever is set can affect what is asked, and then the gaps that are left.
+
+    A weak effect may run through any cause of what is asked, so each gets a link, if `do` would accept its direction.
+    """
+    if not (found := gaps(model, terms)):
         return model.graph, []
+    wider = Widening(model, model.graph, _open_rules(plan))
+    # The most direct links have the first claim on the room in a table.
+    links = list(dict.fromkeys([*(gap.links[0] for gap in found), *(link for gap in found for link in gap.links)]))
+    unstated = () if plan.trust_learned_directions else unstated_edges(plan, from_edges(len(model.graph), links))
+    added = [link for link in links if link not in unstated and wider.add(*link)]
+    for parent, child in added:
+        # A link from a common cause may have been dropped too, which would confound the estimate.
+        for cause in model.graph[parent]:
+            wider.add(cause, child)
+    return wider.graph, [gap for gap in found if gap.links[0] not in added]
 
-    def is_stated(edge: Edge) -> bool:
-        return plan.trust_learned_directions or not unstated_edges(plan, from_edges(len(model.graph), [edge]))
 
-    return with_links(model, _open_rules(plan), terms, is_stated)
+def as_stored(diagram: Diagram, terms: Sequence[Query]) -> Diagram:
+    """Without the cases no link can be put back, so a question that needs one is refused."""
+    refuse_gaps(diagram.model, gaps(diagram.model, terms))
+    return diagram
 
 
-def with_links(
-    model: Model, rules: Rules, terms: Iterable[Query], may_add: Callable[[Edge], bool]
-) -> tuple[Graph, list[Edge]]:
-    """The graph in which whatever is set can affect what is asked, where the rules allow. Then the links it lacks."""
-    graph, lacking, known = model.graph, list[Edge](), known_at(model.variables, model.graph)
-    # A stored model knows only the copies that it marks.
-    alike = (*model.alike, *((copy.holder, copy.other) for copy in model.copies))
-    for term in terms:
-        asked = {v for v, _ in term.events}.difference(dict(term.do), dict(term.given))
-        for v, _ in term.do:
-            # What comes before a variable is no effect of it.
-            later = asked - ancestors(graph, [v, *known.get(v, ())])
+def by_term(linked: Linking, diagram: Diagram, terms: Sequence[Query]) -> dict[Query, Diagram]:
+    """Each term has the links that it would have alone. One that sets nothing has those of the effect beside it."""
+    effects = {frozenset(dict(term.events)): term for term in reversed(terms) if term.do}
+    return {
+        term: linked(diagram, [term if term.do else effects.get(frozenset(dict(term.events)), term)]) for term in terms
+    }
+
+
+def barred(plan: Plan, graph: Graph, alike: Alike) -> Barred:
+    """The edges that a search's graph lacks for a better reason than that it did not find them."""
+    allowed, children = _open_rules(plan).allowed, reverse(graph)
+    for group in alike:
+        for v in group:
             # Beside its copy, a column's effect would be a share of theirs that no case bears on.
-            copies = {w for group in alike if v in group for w in group}
-            later = {target for target in later if copies.isdisjoint(ancestors(graph, [target]))}
-            for target in filter(later.__contains__, topological_order(graph)):
-                if rules.allowed[v, target] and not has_bearing(graph, term, v, [target]):
-                    if may_add((v, target)):
-                        graph = _with_edge(model, graph, rules, v, target)
-                        # A link from a common cause may have been dropped too, which would confound the estimate.
-                        for cause in graph[v] if v in graph[target] else ():
-                            graph = _with_edge(model, graph, rules, cause, target)
-                    lacking += [(v, target)] * (v not in graph[target])
-    return graph, list(dict.fromkeys(lacking))
-
-
-def refuse_lacking(model: Model, links: Sequence[Edge], *spans: Span) -> None:
-    if links:
-        named = arrows(model, links)
-        message = f"this would show no effect only because the search left out {listing(named)}"
-        lines = [
-            "to estimate the effect, add this to the spec; if there can be none, write `forbidden` for `required`:"
-        ]
-        lines += ["structure:", "  required:", *(f"    - {scalar(line, flow=False)}" for line in named)]
-        raise error("missing-link", message, *spans, hint="\n".join(lines))
-
-
-def _with_edge(model: Model, graph: Graph, rules: Rules, parent: int, child: int) -> Graph:
-    """If the rules, the order of the decisions and the size of the table allow it."""
-    return widened(model, graph, rules, [replace(NO_EVIDENCE, events=((child, ()),), do=((parent, 0),))])
+            below = ancestors(children, {*group} - {v}) - ancestors(graph, group)
+            allowed[v, list(below)] = False
+    for edge in edges_of(graph):
+        allowed[edge] = True
+    return barred_by(allowed)
 
 
 def _open_rules(plan: Plan) -> Rules:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -50,9 +50,24 @@ class Opened:
     def diagram(self) -> Diagram:
         return Diagram(self.model, self.network.utilities)
 
-    def linked(self, terms: Iterable[Query]) -> Diagram:
+    def linked(self, terms: Sequence[Query]) -> Diagram:
         """The diagram to ask, in which no effect is zero only because a search left out its link."""
-        return self.posterior.linked(self.diagram, list(terms)) if self.posterior else self.diagram
+        if self.model.barred is None or not any(term.do for term in terms):
+            return self.diagram
+        from bnspec.pipeline.links import as_stored
+        from bnspec.pipeline.posterior import ModelPosterior
+
+        return (self.posterior.linked if isinstance(self.posterior, ModelPosterior) else as_stored)(self.diagram, terms)
+
+    def linked_each(self, terms: Sequence[Query]) -> dict[Query, Model]:
+        """The network to ask for each term of an expression that needs links."""
+        if self.model.barred is None or not any(term.do for term in terms):
+            return {}
+        from bnspec.inference.decisions.following import answering
+        from bnspec.pipeline.links import by_term
+
+        diagrams = by_term(lambda _, own: self.linked(own), self.diagram, terms)
+        return {term: answering(own, None, [term])[0] for term, own in diagrams.items()}
 
     def guesses(self, model: Model, terms: Iterable[Query]) -> list[Diagnostic]:
         """Where `model`'s answers rest on rows with nothing behind them. Only a spec tells."""
@@ -97,6 +112,13 @@ def open_model(path: Path, executor: Executor) -> Opened:
 
     loaded = load_spec(path, executor=executor)
     return opened_spec(loaded, build_spec(loaded, executor, explain=False))
+
+
+def opened_model(model: Model) -> Opened:
+    from bnspec.formats import NetworkFile
+
+    model = Diagram.of(model).model
+    return Opened(model, None, tuple, (), NetworkFile.of(model))
 
 
 def opened_spec(loaded: LoadedSpec, built: Build) -> Opened:

@@ -13,20 +13,22 @@ from bnspec.core.graph import Graph
 from bnspec.core.model import Model
 from bnspec.data.coded import Data
 from bnspec.inference.draws import Draws
+from bnspec.inference.missing_links import refuse_gaps
 from bnspec.inference.query import Query
 from bnspec.pipeline.build import Build
 from bnspec.pipeline.graph_draws import Drawing, in_groups, over_graphs, widened
-from bnspec.pipeline.links import for_effects, for_facts, for_outputs, refuse_lacking
+from bnspec.pipeline.links import as_stored, for_effects, for_facts, for_outputs
 from bnspec.pipeline.structure import resampled_graphs
 from bnspec.pipeline.tables import fit_tables
 
 _RESAMPLES = 9
+_MOST_KEPT = 4
 
 
 class ModelPosterior:
     def __init__(self, plan: Plan, built: Build) -> None:
         self.plan, self.built = plan, built
-        self._last = built.diagram
+        self._linked: dict[Graph, Diagram] = {}
 
     @property
     def doubts_graph(self) -> bool:
@@ -34,15 +36,18 @@ class ModelPosterior:
 
     def linked(self, diagram: Diagram, terms: Sequence[Query]) -> Diagram:
         """The build's `diagram`, fitted again if the terms ask for an effect whose link the search left out."""
+        if not self.doubts_graph:
+            return as_stored(diagram, terms)
         plan, built, model = self.plan, self.built, diagram.model
-        graph, lacking = for_effects(plan, model, terms) if self.doubts_graph else (model.graph, [])
-        refuse_lacking(model, lacking)
+        graph, left = for_effects(plan, model, terms)
+        refuse_gaps(model, left)
         if graph == model.graph:
             return diagram
-        if graph != self._last.model.graph:
+        if graph not in self._linked:
             fit, _ = fit_tables(plan, graph, built.knowledge, plan.fit, built.data, Executor(cores()))
-            self._last = Diagram.of(replace(model, graph=graph, tables=fit.tables), diagram.utilities)
-        return self._last
+            self._linked = dict(list(self._linked.items())[1 - _MOST_KEPT :])
+            self._linked[graph] = Diagram.of(replace(model, graph=graph, tables=fit.tables), diagram.utilities)
+        return self._linked[graph]
 
     def draws(self, terms: Sequence[Query], count: int, seed: int) -> Iterator[Draws]:
         """In groups that share a graph and fit in memory."""
@@ -59,7 +64,7 @@ class ModelPosterior:
         if not (self.doubts_graph and isinstance(data, Data)):
             return []
         graphs = resampled_graphs(self.plan, data, _RESAMPLES, Executor(cores()))
-        return [for_outputs(self.plan, for_facts(self.plan, graph), self.built.model.alike) for graph in graphs]
+        return [for_outputs(self.plan, for_facts(self.plan, graph), self.built.graphs.alike) for graph in graphs]
 
     def _refitted(self, graph: Graph) -> Drawing:
         """On all the cases. A graph on which `if linked` constraints conflict gives way to the model's own."""

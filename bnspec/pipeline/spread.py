@@ -13,7 +13,7 @@ from bnspec.core.blas import one_blas_thread
 from bnspec.core.diagnostics import BnspecError
 from bnspec.core.executor import Executor, cores
 from bnspec.core.graph import Graph, ancestors
-from bnspec.core.model import Model
+from bnspec.core.model import Model, barred_by
 from bnspec.core.seeds import derive
 from bnspec.core.tables import Tables
 from bnspec.data.coded import Data
@@ -25,7 +25,7 @@ from bnspec.parameters.fit import Fit
 from bnspec.parameters.layout import TableLayout
 from bnspec.pipeline.build import Build
 from bnspec.pipeline.posterior import ModelPosterior
-from bnspec.pipeline.statements import barred, stored_constraint, stored_fact
+from bnspec.pipeline.statements import stored_constraint, stored_fact
 from bnspec.pipeline.stored import row_levels
 from bnspec.pipeline.tables import fit_tables
 
@@ -82,7 +82,7 @@ def spread_of(posterior: ModelPosterior, masking: Masking | None = None) -> Spre
         return spread
     rules = plan.steps[-1].rules
     allowed = rules.allowed & ~np.isin(range(len(model.variables)), list(pooled))
-    learned = {"graphs": len(graphs), "max_parents": rules.max_parents, "barred": barred(model, allowed)}
+    learned = {"graphs": len(graphs), "max_parents": rules.max_parents, "barred": model.named(barred_by(allowed))}
     return spread.model_copy(update=learned | {"method": plan.fit.method, "ess": plan.fit.ess})
 
 

@@ -4,7 +4,6 @@ import numpy as np
 
 from bnspec.compiler.checks import lower_expression
 from bnspec.compiler.published import check_figure
-from bnspec.core.arrays import Bools
 from bnspec.core.diagnostics import Origin, Span
 from bnspec.core.expressions import Abs, Comparison, Product, Sum
 from bnspec.core.knowledge import Constraint, Influence, Relation, Rules, Term
@@ -83,15 +82,6 @@ def _text(side: Sum[Query]) -> str:
     if side.constant or not parts:
         parts.append((side.constant, repr(abs(side.constant))))
     return " ".join(f"{'-' if sign < 0 else '+'} {text}" for sign, text in parts).removeprefix("+ ")
-
-
-def barred(model: Model, allowed: Bools) -> tuple[tuple[tuple[str, ...], tuple[str, ...]], ...]:
-    """Children with the same forbidden parents share an entry, as those of a tier do."""
-    names, children = [variable.name for variable in model.variables], dict[tuple[str, ...], list[str]]()
-    for v, column in enumerate(allowed.T):
-        if parents := tuple(names[p] for p in np.flatnonzero(~column) if p != v):
-            children.setdefault(parents, []).append(names[v])
-    return tuple((parents, tuple(own)) for parents, own in children.items())
 
 
 def rules_of(model: Model, spread: Spread) -> Rules:

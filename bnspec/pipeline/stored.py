@@ -17,7 +17,6 @@ import numpy as np
 
 from bnspec.core.arrays import Floats, Ints
 from bnspec.core.diagnostics import BnspecError, Origin, Span, error
-from bnspec.core.diagram import Diagram
 from bnspec.core.executor import SERIAL
 from bnspec.core.graph import Graph
 from bnspec.core.knowledge import ExpertTable, TableKnowledge
@@ -39,16 +38,6 @@ class StoredPosterior:
     def __init__(self, model: Model, spread: Spread, span: Span, lacking: str = "") -> None:
         """`lacking` is what an older file leaves out, without which its intervals would be wrong."""
         self._model, self._spread, self._span, self._lacking = model, spread, span, lacking
-
-    def linked(self, diagram: Diagram, terms: Sequence[Query]) -> Diagram:
-        """Without the cases, no link that the search left out can be put back, so such a question is refused."""
-        if self._spread.graphs and any(term.do for term in terms):
-            from bnspec.pipeline.links import refuse_lacking, with_links
-            from bnspec.pipeline.statements import rules_of
-
-            rules = rules_of(self._model, self._spread)
-            refuse_lacking(self._model, with_links(self._model, rules, terms, lambda _: False)[1])
-        return diagram
 
     def draws(self, terms: Sequence[Query], count: int, seed: int) -> Iterator[Draws]:
         from bnspec.pipeline.statements import rules_of

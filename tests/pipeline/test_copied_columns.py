@@ -107,10 +107,12 @@ def test_setting_a_copy_is_refused_and_setting_its_cause_is_not(cases, pipeline,
     [({"edges": ["A -> C"]}, 0.5), ({"edges": ["B -> C"]}, 0.2), ({"edges": ["no edge A -> C"]}, 0.2)],
     ids=str,
 )
-def test_a_belief_settles_it(cases, lines, effect):
+def test_a_belief_settles_it(cases, lines, effect, tmp_path):
     result = run(cases, structure={"tiers": TIERS}, **lines)
     assert not warned(result)
-    assert result.network.evaluate("P(C=1 | do(B=1))") == pytest.approx(effect, abs=0.03)
+    result.save(tmp_path)
+    for network in (result.network, bnspec.read(tmp_path / "model.json")):
+        assert network.evaluate("P(C=1 | do(B=1))") == pytest.approx(effect, abs=0.03)
 
 
 @pytest.mark.parametrize(

@@ -106,8 +106,10 @@ def test_a_link_with_no_stated_direction_or_no_room_is_asked_for(structure):
 
 
 @pytest.mark.parametrize("lines", [{"structure": TIERS | {"forbidden": ["T -> Y"]}}, {"edges": ["no edge T -> Y"]}])
-def test_an_effect_that_the_spec_denies_is_zero(lines):
-    assert run(**lines).network.evaluate(EFFECT) == pytest.approx(0, abs=1e-12)
+def test_an_effect_that_the_spec_denies_is_zero(lines, tmp_path):
+    (result := run(**lines)).save(tmp_path)
+    for network in result.network, bnspec.read(tmp_path / "model.json"):
+        assert network.evaluate(EFFECT) == pytest.approx(0, abs=1e-12)
 
 
 @pytest.mark.parametrize(
@@ -159,3 +161,41 @@ def test_an_overall_estimate_is_linked_or_left_out_and_never_an_error(lines, lin
     result = run([25] * 8, experts=experts, **lines)
     assert any("`T` has no bearing on `Y`" in each.message for each in result.warnings) != linked
     assert result.network.evaluate("P(Y=yes | T=no)") == pytest.approx(0.5, abs=0.01)
+
+
+# T has a weak effect on S, and S a strong one on Y. Of 200 untreated cases 92 have Y, and of 200 treated ones 106.
+MEDIATED, IN_ORDER = [99, 11, 83, 9, 9, 81, 11, 97], {"tiers": ["T", "S", "Y"]}
+
+
+@pytest.mark.parametrize("forbidden", [[], ["T -> Y"]])
+def test_an_effect_may_run_through_a_dropped_link_to_a_cause(forbidden):
+    network = run(MEDIATED, structure=IN_ORDER | {"forbidden": forbidden}).network
+    assert network.edges == [("S", "Y")]
+    assert network.evaluate(EFFECT) == pytest.approx(106 / 200 - 92 / 200, abs=0.012)
+
+
+def test_an_effect_may_run_through_a_dropped_link_from_an_effect():
+    """T moves S by 0.8, and S moves Y by 0.08."""
+    network = run([99, 81, 11, 9, 9, 11, 85, 95], structure=IN_ORDER | {"forbidden": ["T -> Y"]}).network
+    assert network.edges == [("T", "S")]
+    assert network.evaluate(EFFECT) == pytest.approx(0.8 * 0.08, abs=0.015)
+
+
+@pytest.mark.parametrize("counts", [MEDIATED, [90, 10, 80, 20, 20, 80, 15, 85]])
+def test_each_term_of_an_expression_is_as_if_asked_alone(counts):
+    terms = ["P(S=yes | do(T=yes))", "P(Y=yes | do(T=yes))", "P(Y=yes | do(S=yes))"]
+    network = run(counts, structure=IN_ORDER).network
+    total = sum(map(network.evaluate, terms))
+    assert network.evaluate(" + ".join(terms)) == pytest.approx(total, abs=1e-12)
+    assert run(counts, structure=IN_ORDER, checks=[f"{' + '.join(terms)} = {total!r}"]).ok
+    # Nothing confounds T, so to see it is to set it.
+    assert network.evaluate("P(Y=yes | do(T=yes)) - P(Y=yes | T=yes)") == pytest.approx(0, abs=1e-12)
+
+
+def test_the_denial_that_a_refusal_prints_settles_it(tmp_path):
+    run(MEDIATED, structure=IN_ORDER).network.save(tmp_path / "a.json")
+    with pytest.raises(BnspecError, match="left out `T -> Y`") as refusal:
+        bnspec.read(tmp_path / "a.json").evaluate(EFFECT)
+    denial = yaml.safe_load(refusal.value.diagnostics[0].hint.partition("none:")[2])["structure"]
+    run(MEDIATED, structure=IN_ORDER | denial).network.save(tmp_path / "a.json")
+    assert bnspec.read(tmp_path / "a.json").evaluate(EFFECT) == pytest.approx(0, abs=1e-12)

@@ -292,3 +292,24 @@ def test_an_output_with_conditions_of_its_own(visit, tmp_path):
     page = visit(written(tmp_path / "model.yaml", tmp_path) + "#see.X3=s0&see.X2=s0")
     expected = bnspec.Network(model).evaluate(effect.replace("X2=s1", "X2=s1, X3=s0"))
     assert readings(page) == pytest.approx([expected], abs=1e-9)
+
+
+def test_setting_a_variable_shows_no_effect_of_zero_where_the_search_only_found_no_link(visit, tmp_path):
+    counts = pd.DataFrame({"S": [*"00001111"], "T": [*"00110011"], "Y": [*"01010101"]})
+    counts.loc[counts.index.repeat([180, 20, 47, 3, 30, 20, 150, 50])].to_csv(tmp_path / "ward.csv", index=False)
+    spec = {
+        "bnspec": 1,
+        "data": str(tmp_path / "ward.csv"),
+        "structure": {"tiers": [*"STY"]},
+        "pipeline": [{"learn": {"score": "bic"}}],
+        "outputs": ["P(Y=1)", "P(S=1)"],
+    }
+    page = visit(written(spec, tmp_path))
+    bar(page, 1, 1).click(modifiers=["Shift"])
+    expect(page.locator("#findings .problems")).to_contain_text("cannot tell what setting T does to Y")
+    expect(page.locator("#readings dd")).to_have_text(["?", "0.5"])
+    expect(bar(page, 2, 1)).to_contain_text("?")
+    bar(page, 1, 1).click(modifiers=["Shift"])
+    bar(page, 0, 1).click(modifiers=["Shift"])
+    expect(page.locator("#findings .problems")).to_be_empty()
+    assert float(bar(page, 2, 1).get_attribute("data-p")) == pytest.approx(70 / 250, abs=0.01)

@@ -13,6 +13,7 @@ from bnspec.core.variable import Variable
 from bnspec.inference.copied_columns import copies_at
 from bnspec.inference.decisions.following import followed
 from bnspec.inference.elimination import best_plan
+from bnspec.inference.missing_links import could_affect
 from bnspec.inference.open_edges import unstated_at
 from bnspec.inference.query import Likelihood, Query, state_values, utility_query
 from bnspec.inference.reduction import Factors
@@ -38,6 +39,7 @@ def what_if(diagram: Diagram, outputs: Sequence[Output]) -> dict[str, Any] | Non
     for name, own in sums.items():
         shown.setdefault(f"E({name})", Sum(((1.0, utility_query("", model.variables, own)),)))
     scenarios = {output.scenario: output.conditions for output in outputs if output.scenario}
+    reach = could_affect(diagram.model, (v for v in range(len(model.graph)) if not unstated_at(model, {v})))
     return {
         "variables": [
             {
@@ -47,6 +49,7 @@ def what_if(diagram: Diagram, outputs: Sequence[Output]) -> dict[str, Any] | Non
                 "decision": x.decision,
                 "unstated": unstated_at(model, {v}),
                 "copies": sorted({w for copy in copies_at(model, {v}) for w in (copy.holder, copy.other)} - {v}),
+                "couldAffect": reach.get(v, []),
             }
             for v, x in enumerate(model.variables)
         ],

@@ -4,8 +4,8 @@ const plan = JSON.parse(byId("plan").textContent);
 const indices = new Map(plan.variables.map(({ name }, v) => [name, v]));
 const NOTHING = new Map(), prior = propagate(plan, NOTHING);
 const priorOutputs = plan.outputs.map(({ expression }) => outputValue(plan, expression, NOTHING, prior));
-const VISIBLE = 0.0005, MOST_MOVED = 3, MOST_STATES = 100;
-let evidence = NOTHING, answer = prior;
+const VISIBLE = 0.0005, MOST_MOVED = 3, MOST_STATES = 100, MOST_NAMED = 5;
+let evidence = NOTHING, answer = prior, untold = new Set();
 
 // Strings among the children are text, never markup.
 function element(tag, properties, ...children) {
@@ -72,6 +72,7 @@ function understood(key, value) {
   return { v, words, weights, set };
 }
 
+const blank = (v) => (untold.has(v) ? "?" : "–");
 const keyOf = (kind, v) => `${plan.variables[v].decision ? "do" : kind}.${plan.variables[v].name}`;
 const holds = (kind, v, k) => findings.get(keyOf(kind, v)) === plan.variables[v].states[k];
 
@@ -88,12 +89,37 @@ function adopt(next) {
   writeAddress();
 }
 
+// The variables that come out the same whatever `v` is set to, though an edge that the search left out would change that.
+function unlinked(v) {
+  const { couldAffect, states } = plan.variables[v], { set, weights } = evidence.get(v);
+  if (!set || !couldAffect.length || !answer.marginals || states.length < 2) return [];
+  // Uneven weights, so that a middle state is not just the mean of the others.
+  const other = { set, weights: weights.map((weight, k) => (weight ? 0 : Math.sqrt(k + 2))) };
+  const { marginals } = propagate(plan, new Map([...evidence, [v, other]]));
+  const same = (w) => marginals?.[w].every((p, k) => Math.abs(p - answer.marginals[w][k]) <= 1e-10 * p);
+  return couldAffect.filter((w) => !evidence.has(w) && same(w));
+}
+
+function asksUntold(part) {
+  if (Array.isArray(part)) return part.some(asksUntold);
+  const asked = part.events?.map(([v]) => v) ?? part.utilities?.flatMap((u) => plan.scopes[plan.sizes.length + u]) ?? [];
+  return asked.some((v) => untold.has(v));
+}
+
 function update() {
   const all = [...findings].map(([key, value]) => ({ key, ...understood(key, value) }));
   evidence = new Map(all.filter(({ problem }) => !problem).map((finding) => [finding.v, finding]));
   answer = evidence.size ? propagate(plan, evidence) : prior;
   const problems = all.filter(({ problem }) => problem).map(({ problem }) => [...problem, " That finding is left out."]);
   if (!answer.marginals) problems.push(["These findings are impossible: the model gives them probability 0. Remove one."]);
+  untold = new Set();
+  for (const v of evidence.keys()) {
+    const found = unlinked(v), more = found.length > MOST_NAMED ? ` and ${found.length - MOST_NAMED} more` : "";
+    for (const w of found) untold.add(w);
+    const names = joined(found.slice(0, MOST_NAMED).map((w) => [linkTo(w)]), ", ");
+    const why = ": the search found no link, and may have missed a weak one. Add the question to the spec's outputs to have it estimated.";
+    if (found.length) problems.push(["This page cannot tell what setting ", linkTo(v), " does to ", ...names, more, why]);
+  }
   const notices = problems.map((words) => element("p", {}, ...words));
   for (const place of document.querySelectorAll(".problems")) {
     place.replaceChildren(...notices.map((notice) => notice.cloneNode(true)));
@@ -124,10 +150,11 @@ function showFindings(all) {
 
 function showOutputs() {
   byId("readings").replaceChildren(...plan.outputs.map(({ text, expression }, k) => {
-    const before = priorOutputs[k], value = answer.marginals ? outputValue(plan, expression, evidence, answer) : NaN;
+    const before = priorOutputs[k], told = !asksUntold(expression);
+    const value = answer.marginals && told ? outputValue(plan, expression, evidence, answer) : NaN;
     const differs = Math.abs(value - before) > 1e-9 * (Math.abs(value) + Math.abs(before));
     const change = differs ? element("small", {}, ` ${value > before ? "▲" : "▼"} from ${figure(before)}`) : "";
-    const shown = element("dd", {}, figure(value), change);
+    const shown = element("dd", {}, told ? figure(value) : "?", change);
     shown.dataset.value = value;
     const name = text.split(/(\s*[(),|=<>!+*/{}]+\s*| - )/).map(bdi);
     return element("div", {}, element("dt", {}, ...name), shown);
@@ -137,7 +164,7 @@ function showOutputs() {
 function showMoved() {
   const moves = (answer.marginals ?? []).flatMap((shares, v) => {
     const gains = shares.map((share, k) => share - prior.marginals[v][k]), k = gains.indexOf(Math.max(...gains));
-    return evidence.has(v) || gains[k] < VISIBLE ? [] : [{ v, k, gain: gains[k] }];
+    return evidence.has(v) || untold.has(v) || gains[k] < VISIBLE ? [] : [{ v, k, gain: gains[k] }];
   }).sort((a, b) => b.gain - a.gain).slice(0, MOST_MOVED);
   const words = moves.map(({ v, k }) => [
     linkTo(v), " is ", bdi(plan.variables[v].captions[k]), `, ${percent(prior.marginals[v][k], 1)} → ${percent(answer.marginals[v][k], 1)}`,
@@ -177,11 +204,11 @@ const bars = cards.slice(0, plan.variables.length).flatMap((card, v) => {
 });
 
 function showBar({ group, fill, value, v, states, label, width }) {
-  const [before, now] = [prior, answer].map(({ marginals }) => marginals && states.reduce((sum, k) => sum + marginals[v][k], 0));
+  const [before, now] = [prior, untold.has(v) ? {} : answer].map(({ marginals }) => marginals && states.reduce((sum, k) => sum + marginals[v][k], 0));
   const finding = evidence.get(v), held = Boolean(finding) && states.some((k) => finding.weights[k]);
   const known = now !== undefined;
   fill.setAttribute("width", known ? now * width : 0);
-  value.textContent = known ? `${finding ? "" : trend(now, before)}${percent(now)}` : "–";
+  value.textContent = known ? `${finding ? "" : trend(now, before)}${percent(now)}` : blank(v);
   group.dataset.p = now ?? "";
   group.setAttribute("class", `${held ? (finding.set ? "set" : "seen") : ""} ${evidence.size ? "given" : ""}`);
   group.ariaPressed = held;
@@ -209,10 +236,10 @@ function listStates() {
 
 function showStates() {
   for (const { k, buttons, meter, value } of chosen === null ? [] : stateRows) {
-    const before = prior.marginals[chosen][k], now = answer.marginals?.[chosen][k];
+    const before = prior.marginals[chosen][k], now = untold.has(chosen) ? undefined : answer.marginals?.[chosen][k];
     const change = moved(now, before) ? element("small", {}, ` ${trend(now, before)} from ${percent(before, 1)}`) : "";
     meter.value = now ?? 0;
-    value.replaceChildren(now === undefined ? "–" : percent(now, 1), change);
+    value.replaceChildren(now === undefined ? blank(chosen) : percent(now, 1), change);
     for (const button of buttons) button.ariaPressed = holds(button.value, chosen, k);
   }
 }
