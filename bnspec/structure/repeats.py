@@ -1,9 +1,10 @@
 """Finds rows that are repeated more often than chance explains, as after a faulty join or oversampling.
 
 Every score takes cases to be independent, and a copy makes its row's accidents look like dependence. Equal rows are
-no fault in themselves, since a common row comes up again and again. A rare one does not.
+no fault in themselves, since a common row comes up again and again. A rare one does not, unless by design.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import accumulate
@@ -23,6 +24,7 @@ _FEWEST_ROWS = 20  # repeated ones, to judge by
 _EXCESS = 4 / 3  # of cases over what chance gives, which leaves room for a network that fits poorly
 _NEAR = 0.01  # of the distinct rows, that may differ from another in one column only
 _SAMPLES = 500, 40_000  # rows at most
+_MOST_FACTORS, _STARTS = 24, 4
 
 
 def without_repeats(data: Data, seed: int = 0, stated: Graph | None = None) -> Data:
@@ -71,7 +73,30 @@ def _without_rare_repeats(data: Data, seed: int, stated: Graph | None) -> Data:
         if (weights := _thinned(marked, graph)) is None:
             return data
         thinned = data.reweighted(weights)
-    return thinned
+    return data if _is_designed(data) else thinned
+
+
+def _is_designed(data: Data) -> bool:
+    """Whether the rows are the runs of an experiment: they fill the grid of some columns too well for chance."""
+    from scipy.special import bdtr
+
+    rows = len(data.weights)
+
+    def unevenness(grid: tuple[Ints, int]) -> float:
+        counts = np.bincount(grid[0], minlength=grid[1])
+        return float(counts.var() / counts.mean())
+
+    found = (np.unique(column, return_inverse=True) for column in data.codes)
+    columns = sorted(((own, len(levels)) for levels, own in found if len(levels) > 1), key=unevenness)[:_MOST_FACTORS]
+    # An outcome may be as even as a factor, and would lead the search astray if it came first.
+    for cells, size in columns[:_STARTS]:
+        factors = 1
+        while wider := [(cells * levels + own, size * levels) for own, levels in columns if size * levels < 2 * rows]:
+            cells, size = min(wider, key=unevenness)
+            factors, empty, chance = factors + 1, size - len(np.unique(cells)), math.exp(-rows / size)
+            if empty < size * chance / 2 and bdtr(empty, size, chance) * math.comb(len(data.codes), factors) < 0.01:
+                return True
+    return False
 
 
 def _weighted_without_repeats(data: Data, seed: int) -> Data:

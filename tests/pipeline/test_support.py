@@ -46,6 +46,18 @@ def test_separate_cases_that_repeat_all_count(kind, lines):
     assert all("tables count every row" in each.hint for each in result.warnings if each.code == "repeated-rows")
 
 
+@pytest.mark.parametrize("lines", [{}, {"edges": ["V0 -> V1"]}], ids=["learned", "stated"])
+@pytest.mark.parametrize("times", [[2], [3], [2, 3]])
+@pytest.mark.parametrize(("levels", "lost"), [((2,) * 6, []), ((4, 5), []), ((3,) * 4, [3, 17, 40, 66])])
+def test_every_replicate_of_a_design_counts_though_its_outcomes_never_vary(levels, lost, times, lines):
+    runs = np.delete(np.indices(levels).reshape(len(levels), -1).T, lost, axis=0)
+    outcomes = runs.sum(axis=1) > runs.sum(axis=1).mean(), np.random.default_rng(0).integers(4, size=(len(runs), 2))
+    frame = pd.DataFrame(np.c_[*outcomes, runs].repeat(np.resize(times, len(runs)), axis=0)).add_prefix("V")
+    result = bnspec.run({"bnspec": 1} | lines, data=frame)
+    assert result.record["cases"] == len(frame)
+    assert "repeated-rows" not in [each.code for each in result.warnings]
+
+
 def test_copies_with_a_binned_column_and_rows_that_are_said_to_be_cases():
     frame = NOISE.assign(X=np.arange(300) / 7).loc[NOISE.index.repeat(np.arange(300) % 3 + 1)]
     variables = VARIABLES | {"X": {"bins": 3}}
