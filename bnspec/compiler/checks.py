@@ -45,7 +45,7 @@ def _warn_of_percent(context: Context, check: claims.Check) -> None:
     terms = [pair for side in sides for pair in side.terms]
     if len(terms) == 1 and terms[0][0] == 1 and (level := max(side.constant for side in sides)) > 1:
         term = terms[0][1]
-        is_metric = isinstance(term, claims.Metric) and term.name not in ("log_loss", "calibration_slope")
+        is_metric = isinstance(term, claims.Metric) and term.name not in ("log_loss", *claims.CALIBRATION)
         if is_metric or isinstance(term, claims.Missing) or (isinstance(term, Query) and term.kind == "probability"):
             message = f"this compares a share, which is at most 1, with {level:g}"
             context.report(warning("bad-check", message, check.origin.span, hint=f"did you mean {level:g}%?"))

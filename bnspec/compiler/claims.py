@@ -10,8 +10,17 @@ from bnspec.inference.query import Events, Query
 from bnspec.spec.syntax import NoRejected
 
 MetricName = Literal[
-    "accuracy", "auc", "brier", "log_loss", "prediction_error", "sensitivity", "specificity", "calibration_slope"
+    "accuracy",
+    "auc",
+    "brier",
+    "log_loss",
+    "prediction_error",
+    "sensitivity",
+    "specificity",
+    "calibration_slope",
+    "observed_expected",
 ]
+CALIBRATION = ("calibration_slope", "observed_expected")
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ def lower_measure(resolver: Resolver, term: syntax.Measure) -> claims.Quantity:
         raise error("bad-check", f"`{term.name}` does not take these", span, hint="write `rows` or `missing(Variable)`")
     target, *given = resolver.distinct((term.target.variable, *(term.given or ())))
     variable, states = resolver.names.variables[target], tuple[int, ...]()
-    if term.name in (*_AT_A_THRESHOLD, "calibration_slope"):
+    if term.name in (*_AT_A_THRESHOLD, *claims.CALIBRATION):
         # Which of `[benign, malignant]` is the positive one is not for us to guess.
         positive = affirmative(variable.states) if variable.size == 2 and not term.target.operator else None
         states = resolver.states(term.target) if positive is None else (positive,)
@@ -39,7 +39,7 @@ def lower_measure(resolver: Resolver, term: syntax.Measure) -> claims.Quantity:
         raise error("bad-check", f"`{term.name}` is of a variable, not of one state", span, hint=hint)
     if term.name == "missing":
         return claims.Missing(text, target)
-    if term.name in (*_AT_A_THRESHOLD, "calibration_slope") and len(states) in (0, variable.size):
+    if term.name in (*_AT_A_THRESHOLD, *claims.CALIBRATION) and len(states) in (0, variable.size):
         raise error("bad-check", f"this is true of every state of `{variable.name}`, or of none", span)
     name = cast(claims.MetricName, term.name)
     return claims.Metric(text, name, target, tuple(given) or None, when, states, term.threshold or 0.5)

@@ -48,6 +48,8 @@ class Ranking:
     cases: int
     graphs: tuple[Candidate, ...]
     methods: tuple[Candidate, ...]
+    repeats: int = 1
+    """How many times the cases were dealt into folds."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +67,9 @@ def compare(loaded: LoadedSpec, executor: Executor) -> Ranking:
     plan, dataset = loaded.plan, loaded.dataset
     if dataset is None:
         raise error("missing-key", "a comparison needs held-out cases", Span(plan.file), hint="add `data` to the spec")
-    counts, totals, graphs, methods = zip(*trials(plan, dataset, partial(_trial, plan), executor), strict=True)
-    cases, everything = sum(counts), range(len(plan.variables))
+    outcomes, repeats = trials(plan, dataset, partial(_trial, plan), executor)
+    counts, totals, graphs, methods = zip(*outcomes, strict=True)
+    cases, everything = sum(counts) // repeats, range(len(plan.variables))
     observed = [v for v in everything if not plan.variables[v].hidden]
 
     def candidate(name: str, chosen: bool, folds: Sequence[Mapping[str, _Tally | str]], covers: set[int]) -> Candidate:
@@ -77,7 +80,8 @@ def compare(loaded: LoadedSpec, executor: Executor) -> Ranking:
         nodes = {plan.variables[v].name: float(errors[v]) for v in observed if v in covers}
         if len(nodes) < len(observed):
             return Candidate(name, chosen, nodes, note="covers only some variables")
-        loss, impossible = sum(tally.loss for tally in tallies), sum(tally.impossible for tally in tallies)
+        loss = sum(tally.loss for tally in tallies)
+        impossible = math.ceil(sum(tally.impossible for tally in tallies) / repeats)
         return Candidate(name, chosen, nodes, math.fsum(nodes.values()), finite(loss / sum(totals)), impossible)
 
     covers = {name: set(opinion.covers) for name, opinion in plan.opinions.items() if name != _own(plan)}
@@ -87,10 +91,11 @@ def compare(loaded: LoadedSpec, executor: Executor) -> Ranking:
         fits = [c if METHODS[c.name].constrained else replace(c, note=c.note or without) for c in fits]
     return Ranking(
         "test" if dataset.test else "cross_validation",
-        len(counts),
+        len(counts) // repeats,
         cases,
         tuple(candidate(name, name == _own(plan), graphs, covers.get(name, set(everything))) for name in graphs[0]),
         tuple(fits),
+        repeats,
     )
 
 

@@ -72,6 +72,13 @@ def target_figure(
         if slope := _slope(risks, has, sizes):
             return Figure(metric.text, record.cases, *slope)
         return cannot("the slope has no finite value: the predictions are all alike, or part the cases perfectly")
+    if metric.name == "observed_expected":
+        if not (expected := math.fsum(risks * sizes) / math.fsum(sizes)):
+            return cannot("the model expects no such case")
+        share, lower, upper = _share(has.astype(np.float64), sizes)
+        return Figure(
+            metric.text, record.cases, share / expected, lower and lower / expected, upper and upper / expected
+        )
     among = has == (metric.name == "sensitivity")
     if not among.any():
         event = " or ".join(target.states[k] for k in metric.states)

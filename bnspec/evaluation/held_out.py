@@ -27,6 +27,8 @@ from bnspec.pipeline.build import Build, build
 from bnspec.pipeline.load import Dataset
 
 _ENOUGH_CASES, _MOST_BUILDS = 1_000, 50
+_MOST_CONSTRAINED_ROWS = 5_000
+"""Summed over the constraints and the builds, whose time grows with them."""
 Outcome = TypeVar("Outcome")
 Task = tuple[int, tuple[int, ...] | None]
 """A target and its evidence."""
@@ -38,26 +40,44 @@ def trials(
     measure: Callable[[Build, Data, Executor], Outcome],
     executor: Executor,
     built: Build | None = None,
-) -> list[Outcome]:
-    """What `measure` makes of each build and its held-out cases. `built` is the plan's own build, if it is at hand."""
+) -> tuple[list[Outcome], int]:
+    """What `measure` makes of each build and its held-out cases, and how many times each case is held out.
+
+    `built` is the plan's own build, if it is at hand.
+    """
     training, test = dataset.split(plan.seed)
     if test:
         built = built or build(plan, training.coded(), executor, source=dataset.source, explain=False)
-        return [measure(built, test.coded(built.model.variables), executor)]
-    folds = training.folds(plan.folds, plan.seed)
+        return [measure(built, test.coded(built.model.variables), executor)], 1
+    repeats = _repeats(plan, training.count)
+    seeds = [plan.seed, *(derive(plan.seed, "repeat", k) for k in range(1, repeats))]
+    folds = [(seed, held) for seed in seeds for held in training.folds(plan.folds, seed)]
     # A fold may travel to a cluster, and a DataFrame is too large to take along for an error's sake.
     source = dataset.source if dataset.source.frame is None else None
     try:
-        return executor.map(partial(_fold, plan, training, source, measure), folds, "cross-validation")
+        return executor.map(partial(_fold, plan, training, source, measure), folds, "cross-validation"), repeats
     except BnspecError as failure:
         found = (replace(each, message=f"in cross-validation, {each.message}") for each in failure.diagnostics)
         raise BnspecError(*found) from None
 
 
+def _repeats(plan: Plan, count: int) -> int:
+    """With few cases, how they are dealt into folds moves a metric nearly as much as the cases themselves do."""
+    graph = plan.certain_graph
+    rows = sum(math.prod(plan.variables[p].size for p in graph[own.child]) for own in plan.knowledge.constraints)
+    builds = min(_MOST_BUILDS, _MOST_CONSTRAINED_ROWS // max(1, rows))
+    return 1 if plan.folds >= count else max(1, min(round((_ENOUGH_CASES / count) ** 2), builds // plan.folds))
+
+
 def _fold(
-    plan: Plan, cases: Cases, source: Source | None, measure: Callable[[Build, Data, Executor], Outcome], held: Ints
+    plan: Plan,
+    cases: Cases,
+    source: Source | None,
+    measure: Callable[[Build, Data, Executor], Outcome],
+    fold: tuple[int, Ints],
 ) -> Outcome:
-    training, test = cases.apart(held)
+    seed, held = fold
+    plan, (training, test) = replace(plan, seed=seed), cases.apart(held)
     built = build(plan, training.coded(), SERIAL, source=source, explain=False, intervals=False)
     return measure(built, test.coded(built.model.variables), SERIAL)
 
@@ -84,13 +104,8 @@ class _Fold:
 
 
 def evaluate(plan: Plan, dataset: Dataset, built: Build, metrics: Sequence[Metric], executor: Executor) -> HeldOut:
-    metrics, count = list(dict.fromkeys(metrics)), dataset.cases.count
-    # With few cases, how they happen to be dealt into folds moves a metric nearly as much as the cases themselves do.
-    repeats = 1 if dataset.test or plan.folds >= count else max(1, round((_ENOUGH_CASES / count) ** 2))
-    repeats = min(repeats, max(1, _MOST_BUILDS // plan.folds))
-    seeds = [plan.seed, *(derive(plan.seed, "repeat", k) for k in range(1, repeats))]
-    measure = partial(_measure, metrics)
-    folds = [fold for seed in seeds for fold in trials(replace(plan, seed=seed), dataset, measure, executor, built)]
+    metrics = list(dict.fromkeys(metrics))
+    folds, repeats = trials(plan, dataset, partial(_measure, metrics), executor, built)
 
     scored = {key: [fold.scored[key] for fold in folds] for key in folds[0].scored}
     records = {

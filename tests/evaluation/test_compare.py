@@ -1,6 +1,8 @@
 import numpy as np
 import pandas as pd
+import pytest
 
+import bnspec
 from bnspec.core.executor import SERIAL
 from bnspec.evaluation.compare import compare
 from bnspec.parameters.constraints import centroid, feasible_set
@@ -22,3 +24,16 @@ def test_folds_and_methods_share_their_regions_and_score_as_they_do_apart(monkey
     assert len(calls) == 1
     monkeypatch.setattr(feasible_set, "prepared", feasible_set.FeasibleSet)
     assert compare(load_spec(spec, frame, SERIAL), SERIAL) == shared
+
+
+@pytest.mark.parametrize("lines", [{}, {"edges": ["A -> B"]}], ids=["learned", "stated"])
+def test_the_log_loss_is_that_of_a_check(lines):
+    a, b = np.random.default_rng(0).random((2, 600))
+    frame = pd.DataFrame({"A": a < 0.3, "B": a + b < 0.8})
+    spec = {"bnspec": 1, "checks": ["log_loss > 0"]} | lines
+    found = compare(load_spec(spec, frame, SERIAL), SERIAL)
+    assert (found.cases, found.folds, found.repeats) == (600, 5, 3)
+    (figure,) = bnspec.run(spec, data=frame).record["held_out"]["figures"]
+    assert [own.log_loss for own in (*found.graphs, *found.methods) if own.chosen] == pytest.approx(
+        [figure["value"]] * 2
+    )

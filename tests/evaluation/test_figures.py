@@ -56,6 +56,16 @@ def test_the_calibration_slope_is_a_logistic_regressions():
     assert found == pytest.approx([fit.params.iloc[1], *fit.conf_int(0.1).iloc[1]])
 
 
+def test_observed_over_expected_has_the_interval_of_the_observed_share():
+    proportion = pytest.importorskip("statsmodels.stats.proportion")
+    frame = rows(400)
+    checks = "observed_expected(Ill) < 2", "observed_expected(Ill=yes | Score) < 2 when Sex=f"
+    for found, own in zip(figures(*checks, data=frame), (frame, frame[frame.Sex == "f"]), strict=True):
+        observed, risks = (own.Ill == "yes").sum(), own.Score.map(RISKS)
+        interval = np.array(proportion.proportion_confint(observed, len(own), 0.1, "wilson")) / risks.mean()
+        assert found == pytest.approx([observed / risks.sum(), *interval])
+
+
 def test_intervals_are_as_wide_as_the_bootstraps():
     frame, rng = rows(1600), np.random.default_rng(0)
     risk, ill = frame.Score.map(RISKS).to_numpy(), (frame.Ill == "yes").to_numpy()

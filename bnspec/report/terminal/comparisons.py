@@ -117,6 +117,7 @@ def _moves(title: str, count: int, moves: Sequence[Move]) -> Section:
 def comparison_text(comparison: Ranking) -> str:
     graphs = comparison.graphs
     source = "`data.test`" if comparison.source == "test" else f"{comparison.folds}-fold cross-validation"
+    source += f", {comparison.repeats} times over" * (comparison.repeats > 1)
     variables = next(graph.nodes for graph in graphs if graph.chosen)
     nodes = [[name, *(_figure(graph.nodes.get(name), 2) for graph in graphs)] for name in variables]
     totals = ["total", *(_figure(graph.prediction_error, 2) for graph in graphs)]
