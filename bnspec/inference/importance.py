@@ -52,9 +52,8 @@ def _estimates(
     if not families:
         return [(reduced.widened(np.ones(()), own), reduced.widened(np.zeros(()), own)) for own in questions]
     sampler = _Sampler(reduced, families)
-    for turn in range(_ROUNDS if reduced.evidence and samples >= MIN_EFFECTIVE_SAMPLES else 0):
-        if sampler.adapt(min(samples // 5, _ROUND_SAMPLES), seeds.derive(seed, "proposal", turn)) > 0.5:
-            break
+    if reduced.evidence and samples >= MIN_EFFECTIVE_SAMPLES:
+        sampler.learn(min(samples // 5, _ROUND_SAMPLES), seed)
 
     asked = [list(filter(reduced.is_open, targets)) for targets in questions]
     shapes = [[reduced.shared.sizes[v] for v in own] for own in asked]
@@ -129,18 +128,24 @@ class _Sampler:
         )
         with np.errstate(divide="ignore", invalid="ignore"):
             ratios = {v: np.log(model.tables[v] * self.allowed[v] / proposal.get(v, 1)).ravel() for v in self.families}
+        ratios = {v: ratio for v, ratio in ratios.items() if (abs(ratio) > 1e-12).any()}  # the others are rounding
         for codes in batches(source, count, seed):
             logs = np.zeros(codes.shape[1])
             for v, ratio in ratios.items():
                 logs += ratio[self.cells(codes, (*model.graph[v], v))]
             yield codes, logs
 
-    def adapt(self, count: int, seed: int) -> float:
-        """Moves the proposal towards the posterior. Returns the share of the samples that were effective."""
+    def learn(self, count: int, seed: int) -> None:
+        for turn in range(_ROUNDS):
+            if not self._adapt(count, seeds.derive(seed, "proposal", turn)):
+                break
+
+    def _adapt(self, count: int, seed: int) -> bool:
+        """Moves the proposal towards the posterior, and says whether another round is worth its time."""
         parts = list(self.draw(count, seed))
         codes, logs = np.hstack([codes for codes, _ in parts]), np.hstack([logs for _, logs in parts])
         if logs.max() == -math.inf:
-            return 0
+            return True
         weights = np.exp(logs - logs.max())
         share = _effective(weights) / count
         # Flatter weights keep a handful of lucky samples from deciding the next proposal.
@@ -148,11 +153,23 @@ class _Sampler:
             if _effective(weights) < count / 20:
                 weights **= 0.6
         weights *= _effective(weights) / weights.sum()
+        is_off = False
         for v, old in self.proposal.items():
             counts = np.bincount(self.cells(codes, (*self.model.graph[v], v)), weights, old.size).reshape(old.shape)
-            new = (counts + _INERTIA * old) / (counts.sum(axis=1, keepdims=True) + _INERTIA)
-            self.proposal[v] = (1 - _DEFENCE) * new + _DEFENCE * self.prior[v]
-        return share
+            differs = _differs(counts, old, len(self.proposal) ** -0.5)
+            is_off |= differs
+            # The noise of every table that is learned multiplies in the weights, so a table needs a reason to start.
+            if differs or old is not self.prior[v]:
+                new = (counts + _INERTIA * old) / (counts.sum(axis=1, keepdims=True) + _INERTIA)
+                self.proposal[v] = (1 - _DEFENCE) * new + _DEFENCE * self.prior[v]
+        return is_off and share <= 0.5
+
+
+def _differs(counts: Floats, table: Floats, level: float) -> bool:
+    """Pearson's test, with rare cells damped, against Laurent and Massart's bound on the tail of chi-square."""
+    expected = counts.sum(axis=1, keepdims=True) * table
+    statistic, freedom = (np.sum(each / (expected + 1)) for each in ((counts - expected) ** 2, expected * (1 - table)))
+    return bool(statistic > freedom + 2 * math.sqrt(-freedom * math.log(level)) - 2 * math.log(level))
 
 
 def _effective(weights: Floats) -> float:

@@ -94,3 +94,12 @@ def test_all_marginals_lie_within_their_errors(seed):
     else:
         with pytest.raises(BnspecError, match="impossible-evidence"):
             estimate_marginals(model, evidence, do, 10_000, seed)
+
+
+def test_tables_that_the_evidence_does_not_move_add_no_noise():
+    """A chain that forgets its start at once, so only its last table is worth learning."""
+    forgetful = np.full((4, 4), 0.25)
+    finding = [[0.01, 0.99]] * 3 + [[0.97, 0.03]]
+    model = model_of([(), *((v,) for v in range(1000))], [forgetful[:1], *[forgetful] * 999, finding])
+    values, errors = estimate(model, [999], {1000: 0}, {}, 2000, 0)
+    assert abs(values[3] - 0.97) < 4 * errors[3] < 0.03
