@@ -165,7 +165,7 @@ class _Sampler:
         return is_off and share <= 0.5
 
 
-def _differs(counts: Floats, table: Floats, level: float) -> bool:
+def _differs(counts: Floats | Ints, table: Floats, level: float) -> bool:
     """Pearson's test, with rare cells damped, against Laurent and Massart's bound on the tail of chi-square."""
     expected = counts.sum(axis=1, keepdims=True) * table
     statistic, freedom = (np.sum(each / (expected + 1)) for each in ((counts - expected) ** 2, expected * (1 - table)))

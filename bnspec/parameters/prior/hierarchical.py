@@ -9,12 +9,13 @@ from bnspec.core.arrays import Floats, Ints
 from bnspec.core.executor import SERIAL
 from bnspec.parameters.dirichlet import TruncatedDirichlet, in_the_order_of
 from bnspec.parameters.layout import TAILS
-from bnspec.parameters.prior.regression import Regression
+from bnspec.parameters.prior.regression import FittedRegression, Regression
 from bnspec.parameters.problem import FitProblem, Prior
 
 _GAP = 0.02
 """Independent rows that are put in order spread out like order statistics, but real tables are full of near ties."""
 _INTERVAL_CELLS = 20_000_000
+_KEPT_CELLS = 10_000_000  # of all fitted regressions together
 _THREADED_CELLS = 1_000
 
 
@@ -42,11 +43,13 @@ class HierarchicalPrior:
         has_cases, evidence = np.add.reduceat(counts, layout.first_cell[:-1]) > 0, counts + self._imaginary
         fitted = {v: layout.table(evidence, v) for v in self.regressions if has_cases[v]}
         learned = np.isin(layout.variable_of, list(fitted)) & ~problem.given
-        sums = np.ones((3, len(counts)))
+        sums, kept = np.ones((3, len(counts))), dict[int, FittedRegression]()
 
         def summarise(v: int) -> None:
-            moments = self.regressions[v].fit(fitted[v]).moments()
-            sums[:, layout.first_cell[v] : layout.first_cell[v + 1]] = moments.reshape(3, -1)
+            regression = self.regressions[v].fit(fitted[v])
+            sums[:, layout.first_cell[v] : layout.first_cell[v + 1]] = regression.moments().reshape(3, -1)
+            if regression.cells <= _KEPT_CELLS // len(fitted):
+                kept[v] = regression
 
         largest_first = sorted(fitted, key=lambda v: -fitted[v].size)
         (problem.executor if len(counts) > _THREADED_CELLS else SERIAL).threads(summarise, largest_first)
@@ -58,19 +61,25 @@ class HierarchicalPrior:
         ess = layout.totals(means * (1 - means)) / np.maximum(layout.totals(squares - means**2), 1e-200) - 1
         discount = np.where(learned, np.minimum(np.maximum(ess, 1e-3) / layout.totals(counts + alpha), 1), 1)
         prior = problem.prior(layout.normalised(alpha), layout.totals(alpha))
-        return HierarchicalPosterior(self, counts, prior, discount, fitted)
+        return HierarchicalPosterior(self, counts, prior, discount, fitted, kept)
 
 
 class HierarchicalPosterior(TruncatedDirichlet):
     """Each row alone is summed up by a Dirichlet of the same mean and variance. In a draw, rows err together."""
 
     def __init__(
-        self, source: HierarchicalPrior, counts: Floats, prior: Prior, discount: Floats, fitted: Mapping[int, Floats]
+        self,
+        source: HierarchicalPrior,
+        counts: Floats,
+        prior: Prior,
+        discount: Floats,
+        fitted: Mapping[int, Floats],
+        kept: Mapping[int, FittedRegression],
     ) -> None:
-        """`fitted` has the counts that each regression is to be fitted to."""
+        """`fitted` has the counts that each regression is fitted to. One too large to be `kept` is fitted again."""
         problem = source.problem
         super().__init__(problem, counts * discount[problem.layout.row_of], Prior(prior.means, prior.ess * discount))
-        self.prior, self._regressions, self._fitted = prior, source.regressions, fitted
+        self.prior, self._regressions, self._fitted, self._kept = prior, source.regressions, fitted, kept
         if feasible := self._feasible:
             stack, rows = feasible.stack, feasible.rows
             learned = np.isin(self._layout.variable_of[rows], list(fitted)) & ~problem.given[rows]
@@ -92,7 +101,8 @@ class HierarchicalPosterior(TruncatedDirichlet):
         alpha = super()._parameters(v, rows, count, rng)
         if v in self._fitted:
             learned = ~self._problem.given[self._layout.first_row[v] + rows]
-            alpha[:, learned] = self._regressions[v].fit(self._fitted[v]).draws(rows[learned], count, rng)
+            regression = self._kept.get(v) or self._regressions[v].fit(self._fitted[v])
+            alpha[:, learned] = regression.draws(rows[learned], count, rng)
         return alpha
 
     def _constrained(self, free: Floats, seed: int) -> Floats:

@@ -81,6 +81,10 @@ class FittedRegression:
         weights = np.fmax(np.exp(evidence - np.fmax.reduce(evidence)) - math.exp(-NEGLIGIBLE), 0)
         self._weights = weights / weights.sum()
 
+    @property
+    def cells(self) -> int:
+        return sum(array.size for array in self._found)
+
     def moments(self) -> Floats:
         """The three means of `mixture_moments`, as (mean, row, state)."""
         batches = self._batches(np.arange(len(self._counts)))
