@@ -5,7 +5,7 @@ from typing import cast
 
 from bnspec.compiler.checks import lower_check
 from bnspec.compiler.context import Context
-from bnspec.compiler.published import check_figure
+from bnspec.compiler.published import check_figure, pooled
 from bnspec.core.diagnostics import BnspecError, error
 from bnspec.core.expressions import Comparison, holds, quantities
 from bnspec.core.graph import Graph
@@ -18,7 +18,7 @@ from bnspec.spec.published import read_figure
 
 
 def lower_facts(context: Context) -> tuple[Fact, ...]:
-    facts: dict[object, Fact] = {}
+    facts: dict[object, tuple[Fact, str]] = {}
     # The grammar reads a published figure as far as its estimate.
     typed = [(item.origin, read_figure(item.statement)) for item in context.spec.facts]
     items = [
@@ -38,9 +38,9 @@ def lower_facts(context: Context) -> tuple[Fact, ...]:
                 )
             fact = Fact(origin, cast(Comparison[Query], claim), figure[1:] if figure else None)
             _check_level(fact)
-            check_figure(fact, item.statement.rpartition("=")[0].strip())
-            facts.setdefault((claim, fact.interval), fact)
-    return tuple(facts.values())
+            check_figure(fact, expression := item.statement.rpartition("=")[0].strip())
+            facts.setdefault((claim, fact.interval), (fact, expression))
+    return pooled(dict(facts.values()))
 
 
 def allows_no_effect(fact: Fact) -> bool:

@@ -1,11 +1,15 @@
-"""Checks a published figure's interval."""
+"""Checks a published figure's interval, and pools those of one quantity."""
 
 import math
+from collections.abc import Mapping
+from dataclasses import replace
 
-from bnspec.core.diagnostics import error
-from bnspec.core.expressions import Abs, nodes
+from bnspec.core.diagnostics import Origin, error
+from bnspec.core.expressions import Abs, Product, Sum, nodes
+from bnspec.inference.query import Query
 from bnspec.parameters.facts.bounds import NEXT_TO_NOTHING, figure_bound
 from bnspec.parameters.facts.records import Fact
+from bnspec.parameters.facts.studies import of_studies
 
 
 def check_figure(fact: Fact, expression: str) -> None:
@@ -32,3 +36,30 @@ def check_figure(fact: Fact, expression: str) -> None:
         else:
             return
     raise error("bad-fact", message, fact.origin.span, hint=hint)
+
+
+def pooled(facts: Mapping[Fact, str]) -> tuple[Fact, ...]:
+    """With one figure in place of those of the same quantity, at the line of the first. Each has its expression."""
+    groups: dict[object, list[Fact]] = {}
+    for place, fact in enumerate(facts):
+        bound = fact.interval and figure_bound(fact.claim, *fact.interval)
+        groups.setdefault((_meaning(bound.top), bound.bottom) if bound else place, []).append(fact)
+    return tuple(own[0] if len(own) == 1 else _as_one(own, facts[own[0]]) for own in groups.values())
+
+
+def _meaning(term: Sum[Query] | Query | Abs[Query] | Product[Query]) -> object:
+    """Whatever the spelling."""
+    if isinstance(term, Sum):
+        return tuple((factor, _meaning(own)) for factor, own in term.terms), term.constant
+    if isinstance(term, Product):
+        return tuple(map(_meaning, term.factors)), tuple(map(_meaning, term.divisors))
+    return (term.kind, *map(frozenset, (term.events, term.given, term.do))) if isinstance(term, Query) else term
+
+
+def _as_one(studies: list[Fact], expression: str) -> Fact:
+    fact, origins = of_studies(studies), [own.origin for own in studies]
+    assert fact.interval
+    estimate, (low, high, _) = fact.claim.sides[1].constant, fact.interval
+    text = f"{expression} = {estimate:.3g} (95% CI {low:.3g} to {high:.3g}), pooled from {len(studies)} figures"
+    why, source = ("; ".join(filter(None, own)) for own in zip(*((o.why, o.source) for o in origins), strict=True))
+    return replace(fact, origin=Origin(text, origins[0].span, why, source))

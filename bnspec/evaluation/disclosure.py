@@ -16,7 +16,6 @@ from bnspec.cluster.shards import at_hand
 from bnspec.compiler.plan import Plan
 from bnspec.core.arrays import Bools, Floats
 from bnspec.core.diagnostics import error
-from bnspec.core.executor import SERIAL
 from bnspec.core.model import Model
 from bnspec.core.seeds import derive, generator
 from bnspec.core.tables import Tables, reorder, row_names, select_rows
@@ -27,10 +26,10 @@ from bnspec.data.coded import Data
 from bnspec.evaluation.digests import data_key
 from bnspec.formats.baseline import BASE, Adjustment, Baseline
 from bnspec.parameters.fit import Fit
-from bnspec.parameters.layout import TableLayout
 from bnspec.parameters.problem import FitProblem
 from bnspec.pipeline.build import Build
 from bnspec.pipeline.load import LoadedSpec
+from bnspec.pipeline.spread import given_cases, problem_of
 
 _MOST_CASES, _MOST_ERRORS = 1.5, 0.6
 """Noise moves a cell by at most so many cases, and so many standard errors."""
@@ -73,13 +72,11 @@ class Mask:
         built, plan = self.built, self.plan
         cells = self._problem.layout.join(self._masked(built.fit, adjusted)[0])
         if plan.facts and built.fit.facts:
-            from bnspec.parameters.facts.solver import FactSolver
-
             # Rows that are worth so much move no further than the facts need.
-            solver, worth = FactSolver(self._problem, built.knowledge, plan.facts), 1e3 * built.fit.distribution.ess
-            if solver.broken(plan.facts, cells):
+            solver, worth = given_cases(built, plan.facts, rounded=True), 1e3 * built.fit.distribution.ess
+            if solver.broken(solver.facts, cells):
                 with np.errstate(all="ignore"):
-                    _, cells, broken = solver.solved(plan.facts, solver.whole, cells, worth)
+                    _, cells, broken = solver.solved(solver.facts, solver.whole, cells, worth)
                 if broken:
                     message = "this fact cannot be met once the lock file's tables are masked"
                     raise error("fit-failed", message, broken[0].origin.span, hint="give it a margin, as in `+- 1%`")
@@ -135,10 +132,7 @@ class Mask:
 
     @cached_property
     def _problem(self) -> FitProblem:
-        model, knowledge = self.built.model, self.built.knowledge
-        # The fit has since given the tables with an `overall` their numbers.
-        tables = {v: replace(own, rows=model.tables[v]) if own.overall else own for v, own in knowledge.tables.items()}
-        return FitProblem(TableLayout(model.variables, model.graph), replace(knowledge, tables=tables), None, 0, SERIAL)
+        return problem_of(self.built)
 
     def _noises(self, fit: Fit, adjusted: Adjusted) -> list[_Noise]:
         layout, step = self._problem.layout, self.plan.fit

@@ -32,7 +32,7 @@ def why_vacuous(plan: Plan, model: Model, claim: Claim) -> str:
             return f"the constraint at {used[0].origin.span}{others} keeps this from going the wrong way"
         case Comparison() if _is_always_true(claim):
             return "this is true of any model and any data"
-        case Comparison() if any(_follows(claim, fact.claim) for fact in plan.facts):
+        case Comparison() if any(_follows(claim, fact.claim) for fact in plan.facts if not fact.interval):
             return "a fact guarantees this, whatever the data say"
         case Comparison() if _is_ordered(plan, model, claim) or _is_implied(plan, model, claim):
             return "the constraints guarantee this, whatever the data say"

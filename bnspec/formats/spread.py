@@ -82,6 +82,8 @@ class StoredFact(Strict):
     tolerance: Annotated[float, Field(ge=0)] = 0
     interval: tuple[float, float, Annotated[float, Field(ge=0.5, lt=1)]] | None = None
     """Of a published figure, whose second side is its estimate: the two ends, and the level."""
+    correlations: tuple[tuple[Annotated[int, Field(ge=0)], Annotated[float, Field(ge=-1, le=1)]], ...] = ()
+    """Of one that was pooled with cases: earlier figures, by their place among the figures, that err with it."""
 
 
 class Spread(Strict):

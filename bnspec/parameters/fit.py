@@ -109,7 +109,7 @@ class Fitter:
             from bnspec.parameters.target.tuning import Tuning
 
             self._tuning = Tuning(self._problem, knowledge, *aim)
-        self.facts = facts
+        self.facts, self._pooling = facts, False
         if facts:
             from bnspec.parameters.facts.solver import FactSolver
 
@@ -127,8 +127,8 @@ class Fitter:
         possible = self._possible(counts)
         estimate = self._estimator.m_step(possible)
         if self.facts:
-            ess = self._distribution(estimate, possible).ess
-            estimate = replace(estimate, table=self._solver.m_step(estimate.table, ess, seen))
+            ess, cases = self._distribution(estimate, possible).ess, possible if self._pooling else None
+            estimate = replace(estimate, table=self._solver.m_step(estimate.table, ess, seen, cases))
         return self._checked(estimate)
 
     def fit(self, counts: Sequence[Floats]) -> Fit:
@@ -141,7 +141,8 @@ class Fitter:
             estimate = replace(estimate, table=table)
         facts: tuple[FactVerdict, ...] = ()
         if self.facts:
-            table, distribution = self._solver.impose(estimate.table, distribution, is_mean=self.method == "posterior")
+            solver = self._solver.given(possible)
+            table, distribution = solver.impose(estimate.table, distribution, is_mean=self.method == "posterior")
             facts = self._on_facts(estimate.table, table, distribution, possible)
             estimate = replace(estimate, table=table)
         tables, prior = self._checked(estimate), estimate.prior
@@ -166,6 +167,12 @@ class Fitter:
         plain = copy(self)
         plain.facts = ()
         return plain
+
+    def pooling(self) -> "Fitter":
+        """One whose M-step lets the counts move published figures, as `fit` always does."""
+        other = copy(self)
+        other._pooling = True
+        return other
 
     def judged(self, fit: Fit, plain: Tables, counts: Sequence[Floats], loss: float) -> Fit:
         """With the facts' verdicts from a fit without them, whose log-likelihood is higher by `loss`."""

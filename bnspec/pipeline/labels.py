@@ -33,13 +33,14 @@ def check_labels(
         return said.same_rows(child, relabelling)
 
     def meets_facts(relabelling: Relabelling) -> bool:
-        from bnspec.parameters.facts.solver import is_met
+        from bnspec.parameters.facts.solver import as_in, is_met
 
         moved = (
             said.moved(table, (*graph[v], v), relabelling).reshape(table.shape) for v, table in enumerate(model.tables)
         )
         other = Model(model.name, variables, graph, tuple(moved))
-        return all(is_met(fact, other) for fact in facts)
+        # The cases may have moved a published figure.
+        return all(is_met(as_in(own, model) if own.interval else own, other) for own in facts)
 
     # With no case below it, a variable keeps its prior whatever the seed.
     for v in sorted(unseen & ancestors(graph, set(range(len(graph))) - unseen)):

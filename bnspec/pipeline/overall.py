@@ -61,7 +61,11 @@ def meeting_overalls(
         return fitted
 
     # Facts move the parents anew for each baseline, so at last the overall probabilities are met as facts too.
-    facts = [*facts, *(_overall_fact(knowledge.tables[v]) for v in fixed)]
+    from bnspec.parameters.facts.solver import as_in
+
+    model = Model("", tuple(variables), graph, fitted[0].tables)
+    facts = [as_in(own, model) if own.interval else own for own in facts]
+    facts += [_overall_fact(knowledge.tables[v]) for v in fixed]
     if before:
         with suppress(BnspecError):
             return Fitter(variables, graph, before, facts=facts).nudged(fitted[0]), fitted[1]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from bnspec.compiler.plan import Plan
 from bnspec.core.arrays import Floats, Ints
 from bnspec.core.blas import one_blas_thread
 from bnspec.core.diagnostics import BnspecError
-from bnspec.core.executor import Executor, cores
+from bnspec.core.executor import SERIAL, Executor, cores
 from bnspec.core.graph import Graph, ancestors
 from bnspec.core.model import Model, barred_by
 from bnspec.core.seeds import derive
@@ -23,11 +24,15 @@ from bnspec.inference import exact
 from bnspec.parameters.facts.records import Fact
 from bnspec.parameters.fit import Fit
 from bnspec.parameters.layout import TableLayout
+from bnspec.parameters.problem import FitProblem
 from bnspec.pipeline.build import Build
 from bnspec.pipeline.posterior import ModelPosterior
 from bnspec.pipeline.statements import stored_constraint, stored_fact
 from bnspec.pipeline.stored import row_levels
 from bnspec.pipeline.tables import fit_tables
+
+if TYPE_CHECKING:
+    from bnspec.parameters.facts.solver import FactSolver
 
 _DRAWS, _DRAWN_CELLS = 1_000, 2_000_000
 _MOST_PAIRED_ROWS = 200
@@ -46,6 +51,8 @@ def two_digits(value: float) -> float:
 def spread_of(posterior: ModelPosterior, masking: Masking | None = None) -> Spread:
     plan, built = posterior.plan, posterior.built
     model, fit, facts = built.model, built.fit, _facts_in_force(plan, built)
+    if any(fact.interval for fact in facts):
+        facts = list(given_cases(built, facts, rounded=bool(masking)).facts)
     if facts:  # Facts tie all tables together, so they are imposed again on each draw.
         knowledge = replace(built.knowledge, overall_estimates=())
         fit, _ = fit_tables(replace(plan, facts=()), model.graph, knowledge, plan.fit, built.data, Executor(cores()))
@@ -84,6 +91,22 @@ def spread_of(posterior: ModelPosterior, masking: Masking | None = None) -> Spre
     allowed = rules.allowed & ~np.isin(range(len(model.variables)), list(pooled))
     learned = {"graphs": len(graphs), "max_parents": rules.max_parents, "barred": model.named(barred_by(allowed))}
     return spread.model_copy(update=learned | {"method": plan.fit.method, "ess": plan.fit.ess})
+
+
+def problem_of(built: Build) -> FitProblem:
+    model, knowledge = built.model, built.knowledge
+    # The fit has since given the tables with an `overall` their numbers.
+    tables = {v: replace(own, rows=model.tables[v]) if own.overall else own for v, own in knowledge.tables.items()}
+    return FitProblem(TableLayout(model.variables, model.graph), replace(knowledge, tables=tables), None, 0, SERIAL)
+
+
+def given_cases(built: Build, facts: Sequence[Fact], *, rounded: bool) -> "FactSolver":
+    """With the published figures pooled with the cases, whose counts are `rounded` if no figure may show one."""
+    from bnspec.parameters.facts.solver import FactSolver
+
+    solver = FactSolver(problem_of(built), built.knowledge, facts)
+    counts = solver.layout.join(built.fit.counts)
+    return solver.given(BASE * (counts / BASE).round() if rounded else counts)
 
 
 def is_quick(posterior: ModelPosterior) -> bool:

@@ -59,13 +59,13 @@ def constraint_of(model: Model, stored: StoredConstraint, span: Span) -> Constra
 def stored_fact(fact: Fact) -> StoredFact:
     claim = fact.claim
     stored = {"sides": tuple(map(_text, claim.sides)), "operators": claim.operators, "tolerance": claim.tolerance}
-    return StoredFact.model_validate(stored | {"interval": fact.interval})
+    return StoredFact.model_validate(stored | {"interval": fact.interval, "correlations": fact.correlations})
 
 
 def fact_of(model: Model, stored: StoredFact, span: Span) -> Fact:
     sides = tuple(lower_expression(model.names, side) for side in stored.sides)
     claim = Comparison(sides, stored.operators, stored.tolerance)
-    fact = Fact(Origin(", ".join(stored.sides), span), claim, stored.interval)
+    fact = Fact(Origin(", ".join(stored.sides), span), claim, stored.interval, stored.correlations)
     check_figure(fact, stored.sides[0])
     return fact
 

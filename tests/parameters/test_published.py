@@ -4,10 +4,12 @@ import json
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from scipy import stats
 from scipy.special import expit, logit
 
 import bnspec
+from bnspec.cli.main import bnspec as command
 
 TREATED, BASELINE = "P(B=yes | A=yes)", "P(B=yes | A=no)"
 RATIO = f"{TREATED} / {BASELINE}"
@@ -40,12 +42,11 @@ def split(scores, low, value, high):
     "beside",
     [
         {},
-        {"counts": [300, 3, 100, 2]},
-        {"counts": [5000, 100, 5000, 200]},
+        {"counts": [300, 3, 0, 0]},
         {"more": f"constraints: ['0.3% <= {BASELINE} <= 0.8%']"},
         {"more": f"constraints: ['{BASELINE} = 0.5%']"},
         {"more": f"experts: {{One: ['0.3% <= {BASELINE} <= 0.8%'], Two: ['0.5% <= {BASELINE} <= 2%']}}"},
-        {"more": "pipeline: [{fit: {method: camap}}]", "counts": [300, 3, 100, 2]},
+        {"more": "pipeline: [{fit: {method: camap}}]", "counts": [300, 3, 0, 0]},
     ],
 )
 def test_a_ratio_has_its_estimate_and_its_interval(tmp_path, beside):
@@ -134,11 +135,105 @@ def test_the_test_allows_for_the_interval(tmp_path, treated):
     assert verdict["rejected"] == (wald < 0.05)
 
 
-@pytest.mark.parametrize("predictive", [90, 89])
-def test_a_figure_too_many_is_an_error(tmp_path, predictive):
+@pytest.mark.parametrize(("predictive", "counts"), [(90, None), (89, None), (89, [45, 5, 6, 44])])
+def test_a_figure_too_many_is_an_error(tmp_path, predictive, counts):
     facts = ["P(A=yes) = 50% (45-55)", f"{TREATED} = 90% (85-94)", "P(B=no | A=no) = 90% (85-94)"]
     with pytest.raises(bnspec.BnspecError) as caught:
-        built(tmp_path, *facts, f"P(A=yes | B=yes) = {predictive}% (84-93)")
+        built(tmp_path, *facts, f"P(A=yes | B=yes) = {predictive}% (84-93)", counts=counts)
     [found] = caught.value.diagnostics
     assert (found.code, len(found.spans)) == ("conflicting-facts", 4)
     assert "leave out one" in found.hint
+
+
+def quantiles(values, logs):
+    order = np.argsort(values := np.broadcast_to(values, logs.shape), axis=None)
+    mass = np.exp(logs - logs.max()).ravel()[order].cumsum()
+    return values.ravel()[order][np.searchsorted(mass, mass[-1] * np.array([0.5, 0.05, 0.95]))]
+
+
+def on_a_grid(counts):
+    """The paper's density of the ratio times the likelihood, by the logarithms of the baseline and the ratio."""
+    baseline, ratio = np.geomspace(5e-4, 0.06, 900)[:, None], np.geomspace(0.4, 16, 900)
+    logs = stats.norm.logpdf(np.log(ratio), np.log(2.6), np.log(6.63 / 2.6) / 1.959964)
+    for p, (no, yes) in zip((baseline, baseline * ratio), (counts[:2], counts[2:]), strict=True):
+        logs = logs + yes * np.log(p) + no * np.log1p(-p)
+    return baseline, ratio, logs
+
+
+@pytest.mark.parametrize("more", ["", "pipeline: [{fit: {method: camap}}]"])
+@pytest.mark.parametrize("counts", [[600, 10, 300, 8], [4900, 100, 4900, 100], [490_000, 10_000, 480_000, 20_000]])
+def test_cases_are_pooled_with_a_figure(tmp_path, counts, more):
+    result = built(tmp_path, PAPER, counts=counts, more=more)
+    result.save(tmp_path / "out")
+    _, ratio, logs = on_a_grid(counts)
+    for network in result.network, bnspec.read(tmp_path / "out/model.json"):
+        assert list(network.evaluate(RATIO, interval=True)) == pytest.approx(quantiles(ratio, logs), rel=0.025)
+
+
+def test_cases_of_one_arm_move_a_ratio_and_its_baseline_together(tmp_path):
+    result = built(tmp_path, PAPER, f"{BASELINE} = 0.6% (0.3 to 1.2)", counts=(counts := [0, 0, 9500, 500]))
+    result.save(tmp_path / "out")
+    baseline, ratio, logs = on_a_grid(counts)
+    logs += stats.norm.logpdf(logit(baseline), logit(0.006), np.log(2) / 1.959964)
+    for network in result.network, bnspec.read(tmp_path / "out/model.json"):
+        for text, values in (RATIO, ratio), (BASELINE, baseline), (TREATED, baseline * ratio):
+            assert list(network.evaluate(text, interval=True)) == pytest.approx(quantiles(values, logs), rel=0.04)
+
+
+def test_cases_with_no_event_move_a_figure(tmp_path):
+    network = built(tmp_path, f"{BASELINE} = 1% (0.5 to 2)", counts=[10_000, 0, 0, 0]).network
+    risk = np.geomspace(1e-5, 0.02, 5000)
+    logs = stats.norm.logpdf(logit(risk), logit(0.01), 0.3563) + 10_000 * np.log1p(-risk)
+    assert list(network.evaluate(BASELINE, interval=True)) == pytest.approx(quantiles(risk, logs), rel=0.06)
+
+
+@pytest.mark.parametrize(("facts", "more"), [([], "constraints: [A increases B]"), ([f"{RATIO} >= 1"], "")])
+def test_cases_move_a_figure_only_as_far_as_what_is_certain(tmp_path, facts, more):
+    network = built(tmp_path, PAPER, *facts, more=more, counts=[9600, 400, 9700, 300]).network
+    assert ends(network, RATIO)[0] >= 1 and 1 <= network.evaluate(RATIO) < 1.03
+
+
+def test_so_do_cases_with_gaps(tmp_path):
+    rows = ["no,no,4900", "no,yes,100", "yes,no,4900", "yes,yes,100", "yes,,5000", "no,,5000"]
+    (tmp_path / "gaps.csv").write_text("\n".join(["A,B,n", *rows]))
+    network = built(tmp_path, PAPER, more="data: {path: gaps.csv, weight: {column: n, kind: count}}").network
+    _, ratio, logs = on_a_grid([4900, 100, 4900, 100])
+    assert list(network.evaluate(RATIO, interval=True)) == pytest.approx(quantiles(ratio, logs), rel=0.03)
+
+
+def test_cases_of_a_test_alone_move_the_figures_of_a_hidden_disease(tmp_path):
+    figures = {"P(A=yes)": (5, 10, 19), TREATED: (81, 90, 95), BASELINE: (4, 5, 6.2)}
+    (tmp_path / "tests.csv").write_text("B,n\nno,2400\nyes,600\n")
+    network = built(
+        tmp_path,
+        *(f"{q} = {v}% ({a}-{b})" for q, (a, v, b) in figures.items()),
+        more="data: {path: tests.csv, weight: {column: n, kind: count}}",
+        a="{states: [no, yes], hidden: true}",
+    ).network
+    a, b, c = (expit(split(z, *logit(np.array(own) / 100))) for z, own in zip(NORMALS, figures.values(), strict=True))
+    logs = stats.binom.logpmf(600, 3000, a * b + (1 - a) * c)
+    for text, values in zip(figures, (a, b, c), strict=True):
+        assert list(network.evaluate(text, interval=True)) == pytest.approx(quantiles(values, logs), rel=0.08)
+
+
+@pytest.mark.parametrize("second", [2.0, 0.5])
+def test_two_studies_are_pooled(tmp_path, second):
+    other = f"P(B=yes|A=yes)/P(B=yes|A=no) = {second} ({second / 2} to {second * 2})"
+    network = built(tmp_path, PAPER, other, f"{BASELINE} = 1%").network
+    logs, variances = np.log([2.6, second]), (np.log([6.63 / 2.6, 2]) / 1.959964) ** 2
+    # Of two studies, DerSimonian and Laird's variance between them comes to this.
+    weights = 1 / (variances + max(np.diff(logs)[0] ** 2 - variances.sum(), 0) / 2)
+    wanted = np.exp(weights @ logs / weights.sum() + np.array([0, -1.645, 1.645]) / np.sqrt(weights.sum()))
+    assert list(network.evaluate(RATIO, interval=True)) == pytest.approx(wanted, rel=0.02)
+
+
+@pytest.mark.filterwarnings("ignore:.*masked-lock")
+def test_a_lock_has_the_pooled_figure_and_hides_a_case(tmp_path):
+    found = []
+    for events in 11, 12:
+        built(tmp_path, PAPER, counts=[900, 20, 900, events])
+        assert CliRunner().invoke(command, ["check", "--update", str(tmp_path / "a.yaml")]).exit_code == 0
+        found.append(bnspec.read(tmp_path / "a.lock.json").evaluate(RATIO, interval=True))
+    _, ratio, logs = on_a_grid([900, 20, 900, 10])
+    assert found[0].iloc[0] == pytest.approx(found[1].iloc[0])
+    assert list(found[0]) == pytest.approx(quantiles(ratio, logs), rel=0.04)

@@ -54,7 +54,10 @@ def estimate(
     # Spreading one more case over each row keeps a zero in the first tables from staying for good.
     start, starts = _best_start(e_step, layout.join(observed) + layout.uniform(), hidden, seed, executor)
     with executor.progress("Fitting by EM", MAX_ITERATIONS) as advance:
-        run = _iterate(e_step, start, MAX_ITERATIONS, advance)
+        run = as_stated = _iterate(e_step, start, MAX_ITERATIONS, advance)
+    if any(fact.interval for fact in fitter.facts):
+        # Only now may published figures give way, since they may be all that tells hidden states apart.
+        run = _iterate(e_step.under(fitter.pooling()), run.counts, MAX_ITERATIONS)
     fit = fitter.fit(layout.tables(run.counts))
     if intervals:
         discounted = fitter.fit(layout.tables(effective_counts(e_step, fit, layout.join(observed), seed)))
@@ -66,7 +69,8 @@ def estimate(
         freed = _iterate(free, run.counts, MAX_ITERATIONS)
         plain = free.fitter.fit(layout.tables(freed.counts))
         counts = effective_counts(free, plain, layout.join(observed), seed)
-        fit = fitter.judged(fit, plain.tables, layout.tables(counts), freed.log_likelihood - run.log_likelihood)
+        loss = freed.log_likelihood - as_stated.log_likelihood
+        fit = fitter.judged(fit, plain.tables, layout.tables(counts), loss)
     if not run.converged:
         message = f"the tables were still moving after {run.iterations} iterations of EM"
         hint = "the known cells barely settle them; constraints, expert tables or fewer hidden states would help"

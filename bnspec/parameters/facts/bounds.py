@@ -83,6 +83,16 @@ def figure_bound(claim: Comparison[Query], low: float, high: float, level: float
     return Bound(whole.top, whole.bottom, point.low, point.low, deviations)
 
 
+def unscaled(side: Sum[Query], bound: Bound, value: float) -> float:
+    """What a figure's expression comes to when its bound has this value."""
+    if bound.bottom:
+        value = math.exp(min(value, 700))
+    factor, term = side.terms[0] if len(side.terms) == 1 else (1.0, None)
+    if isinstance(term, Query) and term.kind == "probability":
+        value /= 1 + value
+    return factor * value + side.constant
+
+
 def _unfolded(side: Sum[Query], low: float, high: float) -> Iterator[tuple[Sum[Query], float, float]]:
     """A ceiling on `abs(x)` is one on `x` and one on `-x`, which have no kink for the search to circle."""
     kinks = [k for k, (_, term) in enumerate(side.terms) if isinstance(term, Abs)]

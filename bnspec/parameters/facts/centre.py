@@ -58,6 +58,8 @@ class Posterior:
     """For each cell, how many times greater its variance may be, where its cases are only expected counts."""
     tops: Mapping[int, Query] = field(default_factory=dict)
     """By bound, the queries whose flat prior is divided out."""
+    noisy: bool = False
+    """Whether a published figure is an observation with its deviations, and no equality."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,17 +123,22 @@ def find_centre(
         spreads = np.sqrt(gram.diagonal())
         live = spreads > _NO_SLOPE
         excess = np.fmax(np.fmax(low - values, values - high), 0)
+        noise = np.zeros(len(values))
+        if posterior.noisy:
+            noise[:count] = np.where(values[:count] < system.low, *system.deviations)
+            excess[noise > 0] = 0
         met = bool((excess[live] <= precision).all())
         equal = low >= high
+        exact = equal & (noise == 0)
         # The last steps solve for an equality's change alone, since redundant ones can have huge multipliers.
         forces = (multipliers[0] - multipliers[1]) * live
-        forces[:count] = np.where(equal[:count] & (spare < _LAST_STEPS), balance[:count], forces[:count])
+        forces[:count] = np.where(exact[:count] & (spare < _LAST_STEPS), balance[:count], forces[:count])
         balance = forces
         if (settled and met) or not spare or not live.any():
             break
 
         # The last steps go from the point as if it were the centre, with the posterior's pull in balance.
-        pull = -(forces * ~equal) @ moves if settled else np.where(variances > 0, (mean - point) / scale, 0)
+        pull = -(forces * ~exact) @ moves if settled else np.where(variances > 0, (mean - point) / scale, 0)
         if posterior.tops and not settled:
             pull -= system.flat_slopes(point, posterior.tops.values()) * variances
         rooms = np.array([values - low, high - values])
@@ -146,7 +153,7 @@ def find_centre(
         side, row = np.nonzero(np.isfinite(rooms) & live & np.array([np.ones_like(equal), ~equal]))
         units = np.where(side, -1, 1) / spreads[row]
         found = _dual(
-            gram[row][:, row] * np.outer(units, units),
+            (gram[row][:, row] + np.diag(noise[row] ** 2)) * np.outer(units, units),
             rooms[side, row] / spreads[row],
             np.where(equal[row], 0, weights[side, row]),
             multipliers[side, row] * spreads[row] * ~equal[row],

@@ -35,10 +35,18 @@ class GivenFacts(Revised):
     """
 
     def __init__(
-        self, problem: FitProblem, before: Distribution, system: System, posterior: Posterior, centre: Centre
+        self,
+        problem: FitProblem,
+        before: Distribution,
+        system: System,
+        posterior: Posterior,
+        centre: Centre,
+        stated: Floats,
     ) -> None:
+        """`stated` has the bounds' deviations as they were before any cases."""
         super().__init__(problem.layout, before)
         self._problem, self._system, self._posterior, self.centre = problem, system, posterior, centre
+        self._stated = stated
         self._moves = centre.slopes * centre.variances
         self._gram = self._moves @ centre.slopes.T
 
@@ -65,7 +73,7 @@ class GivenFacts(Revised):
         widths, found = self.centre.high - self.centre.low, np.zeros(self._gram.shape)
         closed = self._live[np.isfinite(widths[self._live])]
         own, variances = np.ix_(closed, closed), widths**2 / 12
-        variances[: len(self._system.bounds)] += self._system.deviations.mean(axis=0) ** 2
+        variances[: len(self._system.bounds)] += self._stated.mean(axis=0) ** 2
         found[own] = np.linalg.pinv(self._gram[own] + np.diag(variances[closed]), 1e-12, hermitian=True)
         return found
 

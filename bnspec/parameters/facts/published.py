@@ -27,6 +27,9 @@ _WATCHED = 24
 
 
 class GivenFigures(GivenFacts):
+    root: Floats
+    """Of the figures' correlations."""
+
     @cached_property
     def _sample(self) -> Floats:
         count = int(np.clip(_INTERVAL_CELLS // len(self._layout.row_of), *_INTERVAL_DRAWS))
@@ -42,6 +45,7 @@ class GivenFigures(GivenFacts):
             # A Latin hypercube, so that few draws give each figure its interval.
             ranks = rng.random((len(left), len(system.bounds))).argsort(axis=0)
             scores = ndtri((ranks + rng.uniform(0.01, 0.99, ranks.shape)) / len(left))
+            scores[:, system.deviations.any(axis=0)] @= self.root
             points, met = self._moved(starts[left], system.low + scores * np.where(scores < 0, *system.deviations))
             drawn[np.ix_(left[met], system.cells)] = points[met]
             if not len(left := left[~met]):

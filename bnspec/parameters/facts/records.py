@@ -1,9 +1,9 @@
 """A fact as it is stated, and what a fit reports about it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bnspec.core.diagnostics import Origin
-from bnspec.core.expressions import Comparison, quantities
+from bnspec.core.expressions import Comparison, Sum, quantities
 from bnspec.core.graph import Graph, ancestors, mutilated
 from bnspec.inference.query import Query
 
@@ -14,6 +14,12 @@ class Fact:
     claim: Comparison[Query]
     interval: tuple[float, float, float] | None = None
     """Of a published figure, whose claim is `expression = estimate`: the two ends, and the level as a share."""
+    correlations: tuple[tuple[int, float], ...] = ()
+    """Of a figure that was pooled with cases: earlier figures, by their place among the figures, that err with it."""
+
+    def at(self, estimate: float) -> "Fact":
+        """A figure as a plain equality with another estimate."""
+        return Fact(self.origin, replace(self.claim, sides=(self.claim.sides[0], Sum((), estimate))))
 
     @property
     def queries(self) -> list[Query]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
@@ -20,9 +21,10 @@ from bnspec.inference import answers
 from bnspec.inference.gradients import QueryFunction
 from bnspec.parameters.constraints.stack import Statements
 from bnspec.parameters.dirichlet import Distribution, TruncatedDirichlet
-from bnspec.parameters.facts.bounds import bounds_of, figure_bound, on_branch
+from bnspec.parameters.facts.bounds import Bound, bounds_of, figure_bound, on_branch
 from bnspec.parameters.facts.centre import PRECISION, Centre, Linears, Posterior, find_centre
 from bnspec.parameters.facts.draws import GivenFacts
+from bnspec.parameters.facts.pooling import NO_CASES, correlation_root, with_cases
 from bnspec.parameters.facts.predictive import predictive
 from bnspec.parameters.facts.published import GivenFigures, determined, flat_tops
 from bnspec.parameters.facts.records import Fact
@@ -35,7 +37,7 @@ _ATTEMPTS = 5
 _SHOWN_FACTS = 12
 _SEARCH_WORK = 3_000_000
 """What the search for a small set of conflicting facts may spend, in evaluations of cells a step."""
-_ONE_TOO_MANY = "a published figure holds at its estimate, so leave out one that follows from the rest"
+_ONE_TOO_MANY = "leave out one figure that follows from the rest. Two of one quantity are pooled if written alike"
 
 
 def is_met(fact: Fact, model: Model) -> bool:
@@ -44,6 +46,16 @@ def is_met(fact: Fact, model: Model) -> bool:
         values = {query: answers.value(model, query) for query in fact.queries}
         return holds(replace(fact.claim, tolerance=fact.claim.tolerance + PRECISION), values, 1e-10)
     return False
+
+
+def as_in(figure: Fact, model: Model) -> Fact:
+    """With the model's value for its estimate."""
+    values = {query: answers.value(model, query) for query in figure.queries}
+    return figure.at(float(measured(figure.claim.sides[0], values)[0]))
+
+
+def _bounds(fact: Fact) -> list[Bound]:
+    return [figure_bound(fact.claim, *fact.interval)] if fact.interval else bounds_of(fact.claim)
 
 
 class Imposed(NamedTuple):
@@ -60,10 +72,7 @@ class FactSolver:
         """For `hold`, see `find_centre`."""
         self.problem, self.layout, self.facts, self.hold = problem, problem.layout, facts, hold
         self.knowledge = knowledge
-        self.bounds = {
-            fact: [figure_bound(fact.claim, *fact.interval)] if fact.interval else bounds_of(fact.claim)
-            for fact in facts
-        }
+        self.bounds = {fact: _bounds(fact) for fact in facts}
         self.settled = problem.known.copy()
         if problem.feasible:
             self.settled[problem.feasible.cells[~problem.feasible.moving]] = True
@@ -78,18 +87,41 @@ class FactSolver:
             message = f"{len(facts):,} facts rest on {cells:,} cells, and the product may be {MAX_SLOPES:,} at most"
             raise error("too-large", message, facts[-1].origin.span, hint="state fewer facts, or shrink the tables")
         self._linears = cache(self.linears)
+        self._stated = self.whole.deviations
         self._last: Centre | None = None
+        self._likeliest: Floats | None = None
 
-    def m_step(self, table: Floats, ess: Floats, seen: Floats | float) -> Floats:
+    @one_blas_thread()
+    @np.errstate(all="ignore")
+    def given(self, counts: Floats) -> "FactSolver":
+        """With the published figures pooled with these cases."""
+        system, problem = self.whole, self.problem
+        known, counts = problem.known[system.cells], counts[system.cells]
+        if not (system.deviations.any() and counts[~known].any()):
+            return self
+        alpha, fixed = np.where(known, problem.expert[system.cells], counts + NO_CASES), np.isinf(problem.strengths)
+        ess = np.where(fixed[system.rows][system.row_of], np.inf, system.totals(alpha))
+        cases, start = Posterior(alpha / system.totals(alpha), ess, self._linears(system)), self._likeliest
+        if start is None:
+            start = self.start(system, replace(cases, mean=system.moved(alpha + ~known, np.zeros(()))), 0)
+        pooled = copy(self)
+        pooled.facts, self._likeliest = with_cases(self.facts, system, cases, start)
+        pooled.bounds = {fact: self.bounds.get(fact) or _bounds(fact) for fact in pooled.facts}
+        pooled.whole, pooled._linears = pooled.system(pooled.facts), cache(self.linears)
+        return pooled
+
+    def m_step(self, table: Floats, ess: Floats, seen: Floats | float, counts: Floats | None) -> Floats:
         """For EM. It goes on from its last answer, and verifies nothing. `seen` is each row's cases without a gap.
 
         Judged by the expected counts, every end would look far off, and EM could creep up to one that no case opposes.
+        Without `counts` the published figures stay as they are stated.
         """
+        system = self.whole if counts is None else self.given(counts).whole
         inflation = np.maximum(ess / (seen + 2), 1)[self.whole.rows][self.whole.row_of]
         posterior, cells = replace(self.posterior(self.whole, table, ess), inflation=inflation), table.copy()
         with np.errstate(all="ignore"):
             start = self._last.point if self._last else self.start(self.whole, posterior, 0)
-            centre = find_centre(self.whole, posterior, start, hold=self.hold)
+            centre = find_centre(system, posterior, start, hold=self.hold)
         if centre.met:
             self._last, cells[self.whole.cells] = centre, centre.point
         return cells
@@ -117,7 +149,9 @@ class FactSolver:
             spans = [fact.origin.span for fact, own in zip(self.facts, self.spans(), strict=True) if own.start in stuck]
             message = "a figure cannot vary within its interval, since the other statements settle its value"
             raise error("conflicting-facts", message, *spans[:_SHOWN_FACTS], hint=_ONE_TOO_MANY)
-        given = kind(self.problem, distribution, system, posterior, centre)
+        given = kind(self.problem, distribution, system, posterior, centre, self._stated)
+        if isinstance(given, GivenFigures):
+            given.root = correlation_root(self.facts)
         if is_mean and given.sampled is not None:
             point = predictive(self.layout, system, self.function, posterior, centre.point, given.sampled)
             own, broken = self.verified(self.facts, system, table, point)

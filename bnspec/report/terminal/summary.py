@@ -103,7 +103,7 @@ def _fit(fit: FitRecord) -> str:
 
 
 def _fact(fact: FactVerdict) -> str:
-    verdict = f"; the data reject it (p = {fact.p_value:.2g}), and it holds all the same" * fact.rejected
+    verdict = f"; the data reject it (p = {fact.p_value:.2g})" * fact.rejected
     lines = [f"{fact.origin.text}  ({fact.origin.span})", f"{sides(fact.before)} -> {sides(fact.after)}{verdict}"]
     for row in fact.rows:
         given = ", ".join(f"{name}={state}" for name, state in row.given.items())
