@@ -21,6 +21,7 @@ from bnspec.core.graph import edges_of, named_edges
 from bnspec.core.model import Model
 from bnspec.inference import answers
 from bnspec.inference.decisions.following import answering, followed, predicting
+from bnspec.inference.guesses import guessed_options, guesses
 from bnspec.inference.sensitivity import CellEffect, VariableEffect
 from bnspec.pipeline.models import Opened, opened_model
 
@@ -124,6 +125,7 @@ class Network:
             seed=arguments.whole("seed", seed),
             compiled=True,
         )
+        arguments.warn(guesses(model, [] if samples else [query]))
         if len(found) == 1:
             return pd.Series(found["probability"].ravel(), self._index(targets), name="probability", copy=False)
         return pd.DataFrame({name: values.ravel() for name, values in found.items()}, self._index(targets))
@@ -152,12 +154,14 @@ class Network:
             seed=arguments.whole("seed", seed),
             linked=self._opened.linked_each(terms),
         )
+        arguments.warn(guesses(model, terms))
         return pd.Series(found, name=text) if interval else found["value"]
 
     def decide(self, given: Evidence | None = None, *, seed: int = 0) -> Decision:
         """The best policy, once `given` is known. A decision in `given` has been made."""
         evidence = arguments.query(self._model.names, (), given, None, self._unknown)
         solution = self._opened.solve(evidence)
+        arguments.warn(guessed_options(solution))
         return Decision(solution, self._posterior, arguments.whole("seed", seed), self._index)
 
     def mpe(self, given: Evidence | None = None, do: States | None = None) -> tuple[dict[str, str], float]:
@@ -180,7 +184,7 @@ class Network:
     def predict(
         self,
         frame: pd.DataFrame,
-        target: str | Sequence[str],
+        target: str | Sequence[str] | None = None,
         given: str | Sequence[str] | None = None,
         *,
         unknown: Literal["error", "missing"] | None = None,
@@ -192,6 +196,7 @@ class Network:
         A list of targets adds a first level of columns, and `interval` one of `probability`, `lower` and `upper`.
         A row whose evidence is impossible is all zeros, and its label is in the result's `attrs["impossible"]`.
         The variables that have no column are in `attrs["absent"]`, with a warning.
+        So are, in `attrs["guessed"]`, the rows whose answer rests on what no case shows.
         With `unknown="missing"`, a value that is no state is a gap, with a warning. The default is the spec's.
         """
         from bnspec.data.files.source import Source
@@ -202,7 +207,9 @@ class Network:
         if unknown not in ("error", "missing", None):
             raise arguments.bad("unknown", '"error" or "missing"', unknown)
         names = self._model.names
-        if not (targets := arguments.variables(names, target)):
+        if target is None and self._opened.network.target is not None:
+            target = names.variables[self._opened.network.target].name
+        if target is None or not (targets := arguments.variables(names, target)):
             raise arguments.bad("target", "one variable or more", target)
         model, posterior = predicting(self._diagram, self._posterior)
         predictor = Predictor(
@@ -230,6 +237,7 @@ class Network:
         else:
             result = pd.concat({names.variables[v].name: columns(v) for v in targets}, axis=1)
         result.attrs["impossible"] = frame.index[np.flatnonzero(~result.to_numpy().any(axis=1))].tolist()
+        result.attrs["guessed"] = frame.index[predictor.guessed].tolist()
         result.attrs["absent"] = list(predictor.absent)
         return result
 

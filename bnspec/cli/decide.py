@@ -17,6 +17,7 @@ def command(path: Path, given: tuple[str, ...], seed: int, as_json: bool) -> Non
     """Find the best policy, what each option is worth, and what it would pay to know."""
     from bnspec.compiler.checks import lower_evidence
     from bnspec.inference.decisions.advice import advise
+    from bnspec.inference.guesses import guessed_options
     from bnspec.pipeline.models import open_model
     from bnspec.report.terminal.decisions import advice_text
 
@@ -24,7 +25,9 @@ def command(path: Path, given: tuple[str, ...], seed: int, as_json: bool) -> Non
         opened = open_model(path, executor)
     common.complain(opened.warnings)
     evidence = lower_evidence(opened.model.names, ", ".join(filter(str.strip, given)))
-    advice = advise(opened.solve(evidence), opened.posterior, seed)
+    solution = opened.solve(evidence)
+    advice = advise(solution, opened.posterior, seed)
+    common.complain(guessed_options(solution))
     if as_json:
         common.say_json({"ok": True, **vars(advice)})
     else:

@@ -11,7 +11,7 @@ from bnspec.cli import common
 @click.command("predict")
 @click.argument("path", metavar="MODEL", type=common.FILE)
 @click.argument("data", type=common.FILE)
-@click.option("--target", "targets", multiple=True, metavar="X", help="What to predict. Default: a spec's `target`.")
+@click.option("--target", "targets", multiple=True, metavar="X", help="What to predict. Default: the model's `target`.")
 @click.option("--given", multiple=True, metavar="A,B", help="The evidence. Default: every other variable in DATA.")
 @click.option("--explain", is_flag=True, help="Add the findings that weigh most in each row, in log odds.")
 @click.option("--interval", is_flag=True, help="Add 90% credible intervals, as `query` does.")
@@ -52,7 +52,8 @@ def command(
         lists = ([text] if text in model.names.index else map(str.strip, text.split(",")) for text in texts)
         return list(dict.fromkeys(model.names.variable(name) for listed in lists for name in listed if name))
 
-    if not (sought := variables(targets) if targets or opened.target is None else [opened.target]):
+    target = opened.network.target
+    if not (sought := variables(targets) if targets or target is None else [target]):
         raise click.UsageError("name a variable to predict with --target")
     unsure = for_intervals(posterior) if interval else None
     predictor = Predictor(model, sought, variables(given) if given else None, unsure, seed)

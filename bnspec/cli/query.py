@@ -51,10 +51,12 @@ def command(
     from bnspec.compiler.checks import lower_evidence, lower_expression
     from bnspec.core.diagnostics import error
     from bnspec.core.expressions import quantities
+    from bnspec.core.quoting import quote
     from bnspec.inference import answers
     from bnspec.inference.decisions.following import answering
+    from bnspec.inference.guesses import guesses
     from bnspec.inference.query import Query
-    from bnspec.pipeline.models import is_spec, open_model
+    from bnspec.pipeline.models import open_model
     from bnspec.report.terminal.answers import all_text, answer_text, explanation_text, sensitivity_text, value_text
 
     with common.working() as executor:
@@ -66,13 +68,16 @@ def command(
         query: object = terms[0]
     else:
         evidence = lower_evidence(names, ", ".join(filter(str.strip, given)))
+        head, bar, rest = text.partition("|")
+        if bare := next((own.strip() for own in (text, head) if own.strip().strip("`") in names.index), None):
+            name = quote(bare.strip("`"))
+            text = f"P({name})" if bare == text.strip() else f"P({name} {bar}{rest})"
         expression = lower_expression(names, text, evidence, listing=True, utilities=opened.diagram.utilities)
         terms, query = list(quantities(expression)), expression.only
-    # With --all, every variable is asked about.
-    asked = [replace(terms[0], events=tuple((v, ()) for v in range(len(names.variables))))] if every else terms
+    # With --all or --mpe, every variable is asked about.
+    asked = [replace(terms[0], events=tuple((v, ()) for v in range(len(names.variables))))] if every or mpe else terms
     model, posterior = answering(opened.linked(terms[:1]), opened.posterior, terms, whole=every or mpe or sensitivity)
-    if is_spec(path) and not (interval or samples or mpe):
-        common.complain(opened.guesses(model, asked))
+    notes = [] if samples else list(guesses(model, asked))
     result: Mapping[str, object]
     if not isinstance(query, Query) or query.kind != "probability":
         if mpe or sensitivity or samples:
@@ -101,7 +106,9 @@ def command(
         rows = [{"states": states, **own} for states, own in outcomes]
         result = {"distribution": rows} if every or query.listed else outcomes[0][1]
         shown = "" if as_json else (all_text if every else answer_text)(model.names, outcomes)
+    common.complain(notes)
     if as_json:
-        common.say_json({"ok": True, "query": text, **({"given": ", ".join(given)} if given else {}), **result})
+        extra = {key: own for key, own in (("given", ", ".join(given)), ("diagnostics", notes)) if own}
+        common.say_json({"ok": True, "query": text, **extra, **result})
     else:
         common.say(shown)

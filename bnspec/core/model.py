@@ -1,6 +1,6 @@
 """A finished network."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from bnspec.core.arrays import Bools, Floats
 from bnspec.core.graph import Edge, Graph, NamedEdge, named_edges
 from bnspec.core.names import Names
+from bnspec.core.support import Support
 from bnspec.core.variable import Variable
 
 Barred = tuple[tuple[tuple[int, ...], tuple[int, ...]], ...]
@@ -61,6 +62,7 @@ class Model:
     copies: tuple[Copy, ...] = ()
     barred: Barred | None = None
     """Where a search found the graph, the edges that are ruled out. Any other that it lacks was only not found."""
+    support: Support = field(default_factory=Support)
 
     @cached_property
     def names(self) -> Names:

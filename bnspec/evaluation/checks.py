@@ -28,6 +28,7 @@ from bnspec.inference import answers
 from bnspec.inference.copied_columns import refuse_copied, refuse_copied_link
 from bnspec.inference.decisions.following import answering, freed
 from bnspec.inference.exact import posterior
+from bnspec.inference.guesses import guesses
 from bnspec.inference.open_edges import arrows, edge_hangs_on, path_hangs_on, refuse_open
 from bnspec.inference.query import Query
 from bnspec.parameters.constraints.records import Verdict
@@ -143,6 +144,8 @@ class _Checker:
             message += f"\nthe sides come to {_sides(claim, values, passed)}"
         if math.inf in values.values():
             message += "\nthe model gives probability 0 to a held-out case"
+        notes = (own for term in terms for own in guesses(answering(diagrams[term], None, [term])[0], [term]))
+        message += "".join(dict.fromkeys(f"\nnote: {own.message}" for own in notes))
         return passed, message, {quantity.text: value for quantity, value in values.items()}
 
     def value(self, quantity: Quantity, diagrams: Mapping[Query, Diagram]) -> float:

@@ -10,6 +10,7 @@ from pathlib import Path
 from bnspec.core.diagnostics import BnspecError, Diagnostic, error
 from bnspec.core.executor import Executor
 from bnspec.core.files import keep_apart, write_text
+from bnspec.core.support import Support
 from bnspec.evaluation.adjustment import adjusted
 from bnspec.evaluation.digests import data_checksum, order_digest, spec_digest
 from bnspec.evaluation.disclosure import mask_of, refuse_personal_states
@@ -68,7 +69,10 @@ def lock_text(outcome: Run) -> str:
         adjusted=mask.adjustments if mask else (),
         columns=profile(diagram.model, mask.cases, mask.key) if mask else {},
     )
-    return model_json.dumps(diagram.model, diagram.utilities, outputs, spread_of(outcome.posterior, mask), baseline)
+    # An empty row tells what no case is like.
+    model = replace(diagram.model, support=Support(unidentified=diagram.model.support.unidentified))
+    spread, target, rejected = spread_of(outcome.posterior, mask), loaded.plan.target, outcome.build.rejected
+    return model_json.dumps(model, diagram.utilities, outputs, spread, baseline, target=target, rejected=rejected)
 
 
 def _alike(old: str, new: str) -> bool:

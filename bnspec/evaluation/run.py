@@ -1,16 +1,19 @@
 """A whole run of a spec: its model, and its checks' results."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from bnspec.compiler.plan import Plan
 from bnspec.core.diagnostics import BnspecError, Diagnostic
 from bnspec.core.diagram import OutputValue
 from bnspec.core.executor import Executor
+from bnspec.core.expressions import quantities
 from bnspec.evaluation.checks import evaluate
 from bnspec.evaluation.outputs import OutputRecord, evaluate_outputs
 from bnspec.evaluation.records import CheckResult, HeldOut
 from bnspec.inference.decisions.advice import Advice, advise
-from bnspec.inference.decisions.following import solved
+from bnspec.inference.decisions.following import answering, solved
+from bnspec.inference.guesses import guessed_options, guesses
 from bnspec.pipeline.build import Build, build_spec, surprises
 from bnspec.pipeline.load import LoadedSpec
 from bnspec.pipeline.posterior import ModelPosterior
@@ -47,7 +50,18 @@ class Run:
 
     @property
     def warnings(self) -> tuple[Diagnostic, ...]:
-        return (*self.loaded.warnings, *surprises(self.plan, self.build.model), *self.build.warnings, *self.unsolved)
+        built = (*surprises(self.plan, self.build.model), *self.build.warnings)
+        return (*self.loaded.warnings, *built, *self.unsolved, *self._guesses)
+
+    @cached_property
+    def _guesses(self) -> list[Diagnostic]:
+        """Behind the advice and the outputs. A check tells of its own."""
+        found = list(guessed_options(solved(self.build.diagram))) if self.advice else []
+        for output in self.plan.outputs:
+            terms = list(quantities(output.expression))
+            model = answering(self.build.diagram, None, terms)[0]
+            found += (replace(own, spans=output.spans) for own in guesses(model, terms))
+        return found
 
 
 def run(loaded: LoadedSpec, executor: Executor, *, explain: bool = True) -> Run:

@@ -14,6 +14,7 @@ from bnspec.core.diagnostics import Diagnostic, Span, error, warning
 from bnspec.core.diagram import OutputValue, Utility
 from bnspec.core.graph import Edge, named_edges
 from bnspec.core.model import Copy, Model
+from bnspec.core.support import rejection, unidentified_warnings
 from bnspec.core.tables import configurations
 from bnspec.core.variable import DEFAULT_MISSING, Variable
 from bnspec.formats.baseline import Baseline
@@ -21,6 +22,7 @@ from bnspec.formats.builder import Builder
 from bnspec.formats.network_file import NetworkFile
 from bnspec.formats.numbers import decimal_rows
 from bnspec.formats.spread import Spread, Strict
+from bnspec.formats.support import StoredSupport
 from bnspec.formats.text import FileText, too_deep
 
 VERSION = 3
@@ -132,6 +134,11 @@ class ModelFile(Strict):
     """They add up."""
     outputs: tuple[StoredOutput, ...] = ()
     """What the spec's outputs came to under its scenarios."""
+    target: str | None = None
+    """What it was built to predict."""
+    rejected: tuple[str, ...] = ()
+    """The spec's constraints and facts that its data reject."""
+    support: StoredSupport | None = None
     spread: Spread | None = None
     baseline: Baseline | None = None
     """Only a lock file has it."""
@@ -143,6 +150,9 @@ def dumps(
     outputs: Sequence[OutputValue] = (),
     spread: Spread | None = None,
     baseline: Baseline | None = None,
+    *,
+    target: int | None = None,
+    rejected: Sequence[str] = (),
 ) -> str:
     """One table row a line, so that a diff shows which belief changed."""
     head = {"format": "bnspec-model", "version": VERSION if spread else 2, "name": model.name}
@@ -160,6 +170,10 @@ def dumps(
         tail += f', "{key}": [\n{lines}\n]' if items else ""
     if model.barred is not None and (barred := model.named(model.barred)) != _barred_in(spread):
         tail += ', "barred": [' + ",".join(f"\n  {_json(pair)}" for pair in barred) + "\n]"
+    tail += "" if target is None else f', "target": {_json(model.variables[target].name)}'
+    tail += f', "rejected": {_json(rejected)}' if rejected else ""
+    support = StoredSupport.of(model).lines("empty_rows", "unseen_states", "unidentified")
+    tail += f', "support": {support}' * (support != "{}")
     tail += f', "spread": {spread.lines("barred", "constraints", "facts", "tables")}' if spread else ""
     tail += f', "baseline": {baseline.lines("adjusted", "columns")}' if baseline else ""
     return f'{_json(head)[:-1]}, "variables": [\n{variables}\n]{tail}}}\n'
@@ -199,7 +213,7 @@ _json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def write(network: NetworkFile, notes: list[Diagnostic]) -> str:
-    return dumps(network.model(), network.utilities, network.outputs)
+    return dumps(network.model(), network.utilities, network.outputs, target=network.target, rejected=network.rejected)
 
 
 def read(source: FileText) -> NetworkFile:
@@ -236,14 +250,26 @@ def read(source: FileText) -> NetworkFile:
     baseline, spread, key = stored.baseline, stored.spread, "spread"
     if baseline and not spread:
         spread, key = Spread(tables=baseline.tables), "baseline"
+    support = stored.support or StoredSupport()
     misfits = chain(
+        (("support", *path) for path in support.misfits(network.variables, network.graph)),
         (("baseline", *path) for path in (baseline.misfits(network.variables) if baseline else ())),
         ((key, *path) for path in (spread.misfits(network.variables, network.graph) if spread else ())),
     )
     for path in misfits:
         message, span = f"this entry of `{path[1]}` does not fit the model", source.span(_offset(source.text, path))
         raise error("bad-network", message, span, hint="`bnspec run` or `bnspec check --update` writes the file again")
-    network = replace(network, spread=spread, baseline=baseline)
+    if stored.target is not None and stored.target not in builder.index:
+        span = source.span(_offset(source.text, ["target"]))
+        raise error("bad-network", f"the target `{stored.target}` is no variable", span)
+    network = replace(
+        network, spread=spread, baseline=baseline, support=support.opened(network.variables, network.graph)
+    )
+    whole = Span(str(source.path))
+    notes = [rejection(f"the spec's `{text}`", whole) for text in stored.rejected]
+    notes += unidentified_warnings(network.support, network.variables, whole)
+    target = None if stored.target is None else builder.index[stored.target]
+    network = replace(network, target=target, rejected=stored.rejected, warnings=(*network.warnings, *notes))
     if (barred := _barred_in(spread) if stored.barred is None else stored.barred) is not None:
         names = {variable.name for variable in stored.variables}
         for number, (parents, children) in enumerate(barred):
@@ -254,7 +280,7 @@ def read(source: FileText) -> NetworkFile:
         network = replace(network, barred=tuple((tuple(map(place, a)), tuple(map(place, b))) for a, b in barred))
     if baseline and baseline.masked:
         message = "this lock file is masked, so its numbers differ from its spec's within their sampling error"
-        note = warning("masked-lock", message, Span(str(source.path)), hint="`bnspec run` writes the exact model.json")
+        note = warning("masked-lock", message, whole, hint="`bnspec run` writes the exact model.json")
         network = replace(network, warnings=(*network.warnings, note))
     network = replace(network, outputs=tuple(OutputValue(**dict(output)) for output in stored.outputs))
     learned = frozenset(edges(stored.learned_edges, "learned", "learned_edges"))

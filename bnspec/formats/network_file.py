@@ -11,6 +11,7 @@ from bnspec.core.diagnostics import Diagnostic, Span, error, listing
 from bnspec.core.diagram import OutputValue, Utility, placeholder
 from bnspec.core.graph import Edge, Graph, find_cycle
 from bnspec.core.model import Barred, Copy, Model
+from bnspec.core.support import Support
 from bnspec.core.variable import Variable
 
 if TYPE_CHECKING:
@@ -60,6 +61,10 @@ class NetworkFile:
     """Of a lock file."""
     inputs: frozenset[int] = frozenset()
     """Roots with no table, which the file's program takes as uniform. A spec leaves them to be learned."""
+    support: Support = field(default_factory=Support)
+    target: int | None = None
+    rejected: tuple[str, ...] = ()
+    """The spec's constraints and facts that its data reject. Only bnspec's own format holds these three."""
 
     @staticmethod
     def of(model: Model, utilities: Sequence[Utility] = ()) -> NetworkFile:
@@ -75,6 +80,7 @@ class NetworkFile:
             copies=model.copies,
             barred=model.barred,
             utilities=tuple(utilities),
+            support=model.support,
         )
 
     def model(self) -> Model:
@@ -98,6 +104,7 @@ class NetworkFile:
             self.trust_learned,
             self.copies,
             self.barred,
+            self.support,
         )
 
     def refuse_cycle(self) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
 
@@ -20,6 +20,7 @@ from bnspec.inference.open_edges import refuse_unstated
 from bnspec.inference.query import Likelihood, Query, state_values
 from bnspec.inference.reduction import Evidence
 from bnspec.inference.sensitivity import Sensitivity, sensitivity
+from bnspec.inference.unidentified import hangs_on, refuse_unidentified
 
 MAX_SAMPLES = 10**9
 MAX_INTERVAL_CELLS = 10_000
@@ -62,6 +63,7 @@ def answer(
     if samples is not None and interval:
         raise error("bad-argument", "an interval needs exact answers", hint="ask for samples or an interval, not both")
     refuse_unstated(model, query.do)
+    refuse_unidentified(model, [query])
     if samples:
         return _sampled(model, query, samples, seed)
     found = {"probability": _term(model, partial(posterior, model, compiled=compiled), query)}
@@ -79,24 +81,28 @@ def answer_all(
     interval: bool = False,
     seed: int = 0,
 ) -> dict[Query, dict[str, Floats]]:
-    """As `answer`, for the distribution of each variable under the evidence of `given`."""
+    """As `answer`, for the distribution of each variable under the evidence of `given`, if the cases can settle it."""
     queries = [
         Query("", ((v, tuple(range(x.size))),), given.given, given.do, (v,)) for v, x in enumerate(model.variables)
     ]
     refuse_unstated(model, given.do)
+    settled = [query for query in queries if not hangs_on(model, query)]
+    refuse_unidentified(model, [] if settled else queries)
     if samples:
         from bnspec.inference.importance import estimate_marginals
 
         found = estimate_marginals(model, dict(given.given), dict(given.do), samples, seed)
-        return {query: {"probability": p, "error": e} for query, (p, e) in zip(queries, found, strict=True)}
-    exact = zip(queries, marginals(model, dict(given.given), dict(given.do)), strict=True)
-    drawn = _drawn(model, queries, unsure, seed) if interval else {}
+        return {query: dict(zip(("probability", "error"), found[query.listed[0]], strict=True)) for query in settled}
+    every = marginals(model, dict(given.given), dict(given.do))
+    exact = [(query, every[query.listed[0]]) for query in settled]
+    drawn = _drawn(model, settled, unsure, seed) if interval else {}
     return {query: {"probability": p} | (credible(p, drawn[query]) if interval else {}) for query, p in exact}
 
 
 def value(model: Model, query: Query) -> float:
     """Of one term of an expression."""
     refuse_unstated(model, query.do)
+    refuse_unidentified(model, [query])
     found = float(_term(model, partial(posterior, model), query))
     if math.isinf(found) and query.kind == "odds":
         raise error("no-value", f"`{query.text}` has no value: the event is certain")
@@ -242,6 +248,7 @@ def explanation(model: Model, query: Query) -> Mpe:
         message = "an explanation chooses the states of all variables but those after the bar"
         raise error("bad-argument", message, hint="give the evidence alone, as in `A=a, B=b`")
     refuse_unstated(model, query.do)
+    refuse_unidentified(model, [replace(query, events=tuple((v, ()) for v in range(len(model.variables))))])
     states, probability = most_probable(model, dict(query.given), dict(query.do))
     return Mpe({model.variables[v].name: model.variables[v].states[k] for v, k in states.items()}, probability)
 
@@ -253,5 +260,6 @@ def sensitivities(model: Model, query: Query) -> list[Sensitivity]:
         message = "a sensitivity analysis is of one state of one variable"
         raise error("bad-argument", message, hint="write the query as in `P(C=c | A=a)`")
     refuse_unstated(model, query.do)
+    refuse_unidentified(model, [query])
     states = tuple(states_of_interest(model.variables[target])) if len(states) == 2 else states
     return [sensitivity(model, target, state, dict(query.given), dict(query.do)) for state in states]

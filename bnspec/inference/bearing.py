@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from bnspec.core.arrays import Bools
-from bnspec.core.graph import Edge, Graph, active_trail, mutilated
+from bnspec.core.graph import Edge, Graph, active_trail, ancestors, mutilated
 from bnspec.inference.query import Query
 
 
@@ -20,6 +20,20 @@ def has_bearing(graph: Graph, query: Query, v: int, targets: Iterable[int]) -> b
     cut = (*mutilated(graph, done), *reports)
     given = {*known, *range(len(graph), len(cut))} - {v}
     return any(active_trail(cut, v, target, given) for target in targets)
+
+
+def requisite_tables(graph: Graph, query: Query) -> set[int]:
+    """The variables on whose tables its value can depend."""
+    done, events = dict(query.do), [v for v, _ in query.events]
+    # A variable that is known to be in one state cuts the tables above it off from those below.
+    known = {*done, *(v for v, finding in query.given if isinstance(finding, tuple) and len(finding) == 1)}
+    cut = mutilated(graph, done)
+    families = {v: {v, *cut[v]} - known for v in ancestors(cut, [*events, *dict(query.given)]) - done.keys()}
+    found, reached = set[int](), set(events)
+    while linked := [v for v, family in families.items() if family & reached]:
+        found.update(linked)
+        reached.update(*map(families.pop, linked))
+    return found
 
 
 def unlinked_pair(graph: Graph, queries: Iterable[Query]) -> Edge | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -23,8 +24,10 @@ from bnspec.data.files.batches import from_numpy, strings
 from bnspec.data.files.write import labelled
 from bnspec.inference.decisions.following import predict_following
 from bnspec.inference.evidence import weights_of_evidence
+from bnspec.inference.guesses import HINT, guessed_rows, other_guess
 from bnspec.inference.query import Query, likeliest
 from bnspec.inference.row_intervals import row_intervals
+from bnspec.inference.unidentified import refuse_unidentified
 
 if TYPE_CHECKING:
     from bnspec.data.files.source import Source
@@ -81,6 +84,8 @@ class Predictor:
     seed: int = 0
     rows: int = 0
     impossible: int = 0
+    guessed: list[int] = field(default_factory=list)
+    """The rows, from 0, whose answer rests on what no case shows."""
     absent: Sequence[str] = ()
     """The variables that were looked for, and have no column."""
     unknowns: Unknowns = field(default_factory=Unknowns)
@@ -105,11 +110,20 @@ class Predictor:
             codes = sizes[:, None].repeat(rows.codes.shape[1], axis=1)
             codes[wanted] = rows.codes
             found = {v: self._figures(v, codes, [wanted[k] for k in sorted(rows.columns)]) for v in self.targets}
+            guessed = [guessed_rows(self.model, self._other, v, codes, found[v]["probability"]) for v in found]
+            self.guessed += (self.rows + np.flatnonzero(np.any(guessed, axis=0))).tolist()
             self.rows += codes.shape[1]
             self.impossible += int((~found[self.targets[0]]["probability"].any(axis=1)).sum())
             yield rows, codes, found
 
+    @cached_property
+    def _other(self) -> Model | None:
+        return other_guess(self.model)
+
     def _figures(self, target: int, codes: Codes, present: Sequence[int]) -> Figures:
+        if self.model.support.unidentified:
+            known = (v for v in present if (codes[v] < self.model.variables[v].size).any())
+            refuse_unidentified(self.model, [Query("", ((target, ()),), tuple((v, ()) for v in known), ())])
         figures = {"probability": predict_following(self.model, target, codes)}
         if self.unsure:
             asked = Query("", ((target, ()),), tuple((v, ()) for v in present), (), (target,))
@@ -144,6 +158,10 @@ class Predictor:
     @property
     def warnings(self) -> list[Diagnostic]:
         found = [*([absence(self.absent)] if self.absent else []), *self.unknowns.warnings()]
+        if self.guessed:
+            first = ", ".join(f"{row + 1:,}" for row in self.guessed[:5]) + ", ..." * (len(self.guessed) > 5)
+            message = f"{len(self.guessed):,} of the {self.rows:,} predictions rest on what no case shows (row {first})"
+            found.append(warning("no-cases", message, hint=HINT))
         if self.impossible:
             message = f"the model rules out the evidence of {self.impossible:,} of the {self.rows:,} rows"
             hint = f"they are marked in `{self.model.variables[self.targets[0]].name}_impossible`"

@@ -16,6 +16,7 @@ from bnspec.core.expressions import quantities
 from bnspec.core.graph import edges_of
 from bnspec.core.knowledge import ExpertTable, TableKnowledge
 from bnspec.core.model import Model
+from bnspec.core.support import Support, rejection, unidentified_warnings
 from bnspec.data.coded import Data
 from bnspec.data.files.source import Source
 from bnspec.inference.missing_links import gaps, refuse_gaps
@@ -23,10 +24,11 @@ from bnspec.inference.open_edges import refuse_unstated
 from bnspec.parameters.em.records import EmRecord
 from bnspec.parameters.fit import Fit, Fitter
 from bnspec.pipeline.directions import unstated_edges
-from bnspec.pipeline.labels import check_labels, unidentified
+from bnspec.pipeline.labels import check_labels
 from bnspec.pipeline.links import barred, for_facts, for_outputs
 from bnspec.pipeline.load import LoadedSpec
 from bnspec.pipeline.structure import Graphs, find_graphs
+from bnspec.pipeline.support import unidentified, with_empty_rows
 from bnspec.pipeline.tables import fit_tables, no_counts, with_cuts
 
 
@@ -60,11 +62,17 @@ class Build:
         return (*self.graphs.warnings, *self.notes, *self.fit.warnings)
 
     @property
+    def rejected(self) -> tuple[str, ...]:
+        """The constraints and facts, as they were written."""
+        return tuple(
+            str(own.origin.text) for kind in (self.fit.verdicts, self.fit.facts) for own in kind if own.rejected
+        )
+
+    @property
     def rejections(self) -> tuple[Diagnostic, ...]:
         """For whoever does not see the run's summary or its report."""
-        hint = "the model obeys it all the same, so answers that rest on it are in doubt: loosen or remove the line"
         return tuple(
-            warning("rejected", f"the data reject this {kind} (p = {own.p_value:.2g})", own.origin.span, hint=hint)
+            rejection(f"this {kind} (p = {own.p_value:.2g})", own.origin.span)
             for kind, verdicts in (("constraint", self.fit.verdicts), ("fact", self.fit.facts))
             for own in verdicts
             if own.rejected
@@ -187,13 +195,20 @@ def _on_own_cases(loaded: LoadedSpec, executor: Executor, *, explain: bool) -> B
         and dataset.cases.countable
         and not (plan.steps or dataset.test or plan.target is not None)
     ):
-        return build(plan, dataset.cases, executor, source=dataset.source)
+        return _with_support(plan, build(plan, dataset.cases, executor, source=dataset.source))
     built = build(plan, dataset.split(plan.seed)[0].coded(), executor, source=dataset.source, explain=explain)
     notes = list(dataset.copies.warnings if dataset.copies else ())
     if built.em and built.em.hidden:
         from bnspec.pipeline.panel import as_fact, counted_pools
 
         pooled = map(as_fact, counted_pools(plan.variables, plan.knowledge.overall_estimates, built.data))
-        check_labels(loaded.document, built.model, built.knowledge, (*plan.facts, *pooled), built.em.hidden)
-        notes += unidentified(plan, built.model, built.em.hidden)
-    return replace(built, notes=tuple(notes))
+        facts = (*plan.facts, *pooled)
+        check_labels(loaded.document, built.model, built.knowledge, facts, built.em.hidden)
+        support = Support(unidentified=unidentified(built.model, built.knowledge, facts, built.em.hidden))
+        notes += unidentified_warnings(support, built.model.variables, Span(plan.file))
+        built = replace(built, model=replace(built.model, support=support))
+    return _with_support(plan, replace(built, notes=tuple(notes)))
+
+
+def _with_support(plan: Plan, built: Build) -> Build:
+    return replace(built, model=with_empty_rows(plan, built.model, built.knowledge, built.fit.counts))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -38,8 +38,6 @@ class Opened:
     """The model with what else a network file can hold."""
     unknown: Literal["error", "missing"] = "error"
     """What a spec's `data` make of a value that is no state."""
-    target: int | None = None
-    """A spec's `target`."""
 
     @property
     def warnings(self) -> tuple[Diagnostic, ...]:
@@ -68,14 +66,6 @@ class Opened:
 
         diagrams = by_term(lambda _, own: self.linked(own), self.diagram, terms)
         return {term: answering(own, None, [term])[0] for term, own in diagrams.items()}
-
-    def guesses(self, model: Model, terms: Iterable[Query]) -> list[Diagnostic]:
-        """Where `model`'s answers rest on rows with nothing behind them. Only a spec tells."""
-        from bnspec.pipeline.posterior import ModelPosterior
-        from bnspec.pipeline.support import empty_rows
-
-        own = self.posterior
-        return list(empty_rows(own.plan, own.built, model, list(terms))) if isinstance(own, ModelPosterior) else []
 
     def solve(self, given: Query) -> Solution:
         """A network file whose diagram cannot be solved is refused at the line of its last decision."""
@@ -131,11 +121,13 @@ def opened_spec(loaded: LoadedSpec, built: Build) -> Opened:
     network = replace(
         NetworkFile.of(built.diagram.model, built.utilities),
         experience=experience,
+        target=loaded.plan.target,
+        rejected=built.rejected,
         fitted_to_data=loaded.dataset is not None,
     )
     unknown = loaded.dataset.source.unknown if loaded.dataset else "error"
     posterior, warn = ModelPosterior(loaded.plan, built), partial(_warnings, loaded.warnings, built)
-    return Opened(built.diagram.model, posterior, warn, loaded.inputs, network, unknown, loaded.plan.target)
+    return Opened(built.diagram.model, posterior, warn, loaded.inputs, network, unknown)
 
 
 def _warnings(earlier: tuple[Diagnostic, ...], built: Build) -> tuple[Diagnostic, ...]:

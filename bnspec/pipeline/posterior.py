@@ -19,6 +19,7 @@ from bnspec.pipeline.build import Build
 from bnspec.pipeline.graph_draws import Drawing, in_groups, over_graphs, widened
 from bnspec.pipeline.links import as_stored, for_effects, for_facts, for_outputs
 from bnspec.pipeline.structure import resampled_graphs
+from bnspec.pipeline.support import with_empty_rows
 from bnspec.pipeline.tables import fit_tables
 
 _RESAMPLES = 9
@@ -46,7 +47,8 @@ class ModelPosterior:
         if graph not in self._linked:
             fit, _ = fit_tables(plan, graph, built.knowledge, plan.fit, built.data, Executor(cores()))
             self._linked = dict(list(self._linked.items())[1 - _MOST_KEPT :])
-            self._linked[graph] = Diagram.of(replace(model, graph=graph, tables=fit.tables), diagram.utilities)
+            model = with_empty_rows(plan, replace(model, graph=graph, tables=fit.tables), built.knowledge, fit.counts)
+            self._linked[graph] = Diagram.of(model, diagram.utilities)
         return self._linked[graph]
 
     def draws(self, terms: Sequence[Query], count: int, seed: int) -> Iterator[Draws]:

@@ -1,47 +1,134 @@
-"""Finds the rows behind an answer that neither the cases nor the spec settle, so that no guess passes for a finding."""
+"""Finds what neither the cases nor the spec settle, so that no guess passes for a finding."""
 
+import math
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
 from bnspec.compiler.plan import Plan
-from bnspec.core.diagnostics import BnspecError, Diagnostic, Origin, Span, warning
-from bnspec.core.expressions import Comparison, Sum
+from bnspec.core.arrays import Bools, Floats
+from bnspec.core.graph import ancestors, reverse
+from bnspec.core.knowledge import TableKnowledge
 from bnspec.core.model import Model
-from bnspec.core.quoting import quote
-from bnspec.core.tables import row_names
-from bnspec.inference.exact import posterior
-from bnspec.inference.query import Query
+from bnspec.core.seeds import generator
+from bnspec.core.support import Support, Unidentified
+from bnspec.core.tables import joint_size
+from bnspec.parameters.constraints.linear import expand
 from bnspec.parameters.facts.records import Fact
-from bnspec.pipeline.build import Build
 
-_NO_CASES, _MUCH = 0.5, 0.1
+_NO_CASES = 0.5
+_MARGIN = 1e-5
+"""A smaller bound on a difference is only the margin of a strict inequality."""
+_MOST_WORK = 2_000_000_000
+_ROUNDING = 1e-9
 
 
-def empty_rows(plan: Plan, built: Build, model: Model, terms: Sequence[Query]) -> Iterator[Diagnostic]:
-    """For the tables in which much of a term's weight falls on rows with no case and no knowledge.
+def with_empty_rows(plan: Plan, model: Model, knowledge: TableKnowledge, counts: Sequence[Floats]) -> Model:
+    """Marks the rows and states for which it has only its prior to go by."""
+    variables, graph = model.variables, model.graph
+    conditional = (fact for fact in plan.facts if any(query.given or query.do for query in fact.queries))
+    known = {v for fact in conditional for v in fact.bears_on(graph)}
+    known.update(own.child for own in knowledge.overall_estimates)
+    rows, states = dict[int, Bools](), dict[int, tuple[int, ...]]()
+    for v, variable in enumerate(variables):
+        cases = counts[v].sum(axis=1)
+        empty, unseen = cases < _NO_CASES, counts[v].sum(axis=0) < _NO_CASES
+        if v in known or variable.decision or variable.size == 1 or not (empty.any() or unseen.any()):
+            continue
+        if plan.target is not None:
+            # Its tables spell out a regression on fine bins, which needs only a case of each parent's state.
+            strides = np.cumprod([1, *(variables[p].size for p in reversed(graph[v]))])
+            levels = (np.arange(len(cases)) % high // low for low, high in pairwise(strides))
+            empty &= np.any([np.bincount(level, cases)[level] < _NO_CASES for level in levels], axis=0)
+        stated = np.zeros(counts[v].shape, bool)
+        stated.flat[[cell for number in _numbers(model, knowledge, v) for cell in number]] = True
+        if graph[v] and (empty := empty & ~stated.any(axis=1)).any():
+            rows[v] = empty
+        if not variable.hidden and not stated.any() and unseen.any() and not unseen.all():
+            states[v] = tuple(np.flatnonzero(unseen).tolist())
+    return replace(model, support=Support(rows, states, model.support.unidentified))
 
-    `model` answers the terms. It may have a policy, or links that the build lacks.
+
+def _numbers(model: Model, knowledge: TableKnowledge, v: int) -> Iterator[dict[int, float]]:
+    """The sums of a table's cells, as a factor for each, on which the spec puts a number. An order puts none."""
+    variables, parents = model.variables, model.graph[v]
+    for cell in np.flatnonzero(~np.isnan(knowledge.expert_rows(variables, model.graph, v))).tolist():
+        yield {cell: 1}
+    for own in (each for each in knowledge.estimates if each.child == v):
+        yield from ({row * variables[v].size + own.state: 1.0} for row in own.rows(variables, parents))
+    for constraint in (each for each in knowledge.by_child.get(v, ()) if not each.influence):
+        for factors, bound, equal in expand(variables, parents, constraint):
+            if equal or len(factors) == 1 or abs(bound) > _MARGIN:
+                yield factors
+
+
+def unidentified(
+    model: Model, knowledge: TableKnowledge, facts: Sequence[Fact], hidden: Sequence[str]
+) -> tuple[Unidentified, ...]:
+    """Each hidden variable is tried as if all others were seen, and then with those that share a family with it."""
+    graph, children = model.graph, reverse(model.graph)
+    unseen = {model.names.index[name] for name in hidden}
+    # With no case below it, a variable keeps its prior, and no cases seem to stand behind it.
+    informed = ancestors(graph, set(range(len(graph))) - unseen)
+    latent = sorted(v for v in unseen & informed if not model.variables[v].decision)
+    families = {v: {v, *children[v]} & informed for v in latent}
+    near = tuple(tuple(u for u in latent if families[u] & families.get(v, set())) for v in range(len(graph)))
+    found: list[Unidentified] = []
+    groups = (tuple(sorted(ancestors(near, [v]))) for v in latent)
+    for group in dict.fromkeys([*((v,) for v in latent), *groups]):
+        if any(v in own.hidden for own in found for v in group):
+            continue
+        tables = sorted(set[int]().union(*(families[v] for v in group)))
+        lacking, free = _freedom(model, knowledge, group, tables)
+        for fact in facts:
+            terms = fact.queries
+            named = any(own.do or {*group} & {v for v, _ in (*own.events, *own.given)} for own in terms)
+            lacking -= named and not fact.bears_on(graph).isdisjoint(free)
+        if lacking > 0:
+            found.append(Unidentified(group, free, lacking))
+    return tuple(found)
+
+
+def _freedom(
+    model: Model, knowledge: TableKnowledge, hidden: Sequence[int], tables: Sequence[int]
+) -> tuple[int, tuple[int, ...]]:
+    """In how many directions these tables can move with no change to the cases or a stated number, and which move.
+
+    That is the null space of the Jacobian at random tables (Goodman, 1974). Where that is too large, it only counts.
     """
-    knowledge, variables, graph = built.knowledge, model.variables, model.graph
-    done = {*knowledge.by_child, *(v for fact in plan.facts for v in fact.bears_on(graph))}
-    for term in terms if built.count else ():
-        for v in sorted(Fact(Origin("", Span("")), Comparison((Sum(((1.0, term),)),), ())).bears_on(graph) - done):
-            if variables[v].decision or variables[v].size == 1 or not graph[v] or graph[v] != built.model.graph[v]:
-                continue
-            unwritten = np.isnan(knowledge.expert_rows(variables, graph, v)[:, 0])
-            empty = unwritten & (built.fit.counts[v].sum(axis=1) < _NO_CASES)
-            for estimate in (each for each in knowledge.estimates if each.child == v):
-                empty[estimate.rows(variables, graph[v])] = False
-            if not empty.any():
-                continue
-            with suppress(BnspecError):  # Answering will say so.
-                shares = posterior(model, graph[v], dict(term.given), dict(term.do)).ravel() * empty
-                if shares.sum() >= _MUCH:
-                    done.add(v)
-                    given = row_names(variables, graph[v], int(shares.argmax()))
-                    row = ", ".join(f"{quote(name)}={quote(state)}" for name, state in given.items())
-                    message = f"{shares.sum():.0%} of this rests on rows of `{variables[v].name}` that no case shows"
-                    hint = "the number there is a guess: see `--interval`, or bound it under `constraints`"
-                    yield warning("no-cases", f"{message}, such as `{row}`", hint=hint)
+    variables, graph = model.variables, model.graph
+    shapes = [model.tables[v].shape for v in tables]
+    starts = np.cumsum([0, *map(math.prod, shapes)]).tolist()
+    numbers = [
+        {start + cell: factor for cell, factor in number.items()}
+        for v, start in zip(tables, starts, strict=False)
+        for number in _numbers(model, knowledge, v)
+    ]
+    others = sorted({p for v in tables for p in graph[v]} - {*tables})
+    signs = [v for v in tables if v not in hidden]
+    shown, scope = joint_size(variables, [*others, *signs]), [*others, *signs, *hidden]
+    if (joint_size(variables, scope) + starts[-1] + len(numbers)) * max(starts[-1], 100) ** 2 > _MOST_WORK:
+        free = sum(rows * (size - 1) for rows, size in shapes)
+        return free - (shown - joint_size(variables, others)) - len(numbers), tuple(tables)
+
+    rng, sizes = generator(0, "identification"), [variables[v].size for v in scope]
+    states = {v: np.arange(math.prod(sizes)) // math.prod(sizes[k + 1 :]) % sizes[k] for k, v in enumerate(scope)}
+    cells = np.concatenate([rng.dirichlet(np.ones(size), rows).ravel() for rows, size in shapes])
+    places = []
+    for v, start, (rows, size) in zip(tables, starts, shapes, strict=False):
+        family = (*graph[v], v)
+        places.append(start + sum(states[u] * joint_size(variables, family[k + 1 :]) for k, u in enumerate(family)))
+        numbers += (dict.fromkeys(range(start + row * size, start + (row + 1) * size), 1.0) for row in range(rows))
+    joint, case = cells[places].prod(axis=0), np.arange(math.prod(sizes)) // joint_size(variables, hidden)
+    # The logarithms of the cases' probabilities, by those of the cells.
+    jacobian = np.zeros((shown + len(numbers) + len(cells), len(cells)))
+    for own in places:
+        np.add.at(jacobian, (case, own), joint / np.bincount(case, joint)[case])
+    for row, number in enumerate(numbers, shown):
+        jacobian[row, [*number]] = cells[[*number]] * [*number.values()]
+    _, values, axes = np.linalg.svd(jacobian, full_matrices=False)
+    null = axes[values < _ROUNDING * values[0]]
+    moves = np.add.reduceat((null**2).sum(axis=0), starts[:-1]) > _ROUNDING
+    return len(null), tuple(np.compress(moves, tables).tolist())

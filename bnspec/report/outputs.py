@@ -21,7 +21,10 @@ def write_outputs(outcome: Run, record: RunFile, folder: Path) -> list[Path]:
     from bnspec.report.html.page import report_page
 
     spread = spread_of(outcome.posterior) if is_quick(outcome.posterior) else None
-    model = model_json.dumps(outcome.build.model, outcome.plan.utilities, outcome.output_values, spread)
+    plan, built = outcome.plan, outcome.build
+    model = model_json.dumps(
+        built.model, plan.utilities, outcome.output_values, spread, target=plan.target, rejected=built.rejected
+    )
     files = {
         folder / "model.json": model.encode(),
         folder / "run.json": run_file.dumps(record),

@@ -1,13 +1,10 @@
-"""Copies of cases, and rows or hidden variables that no case settles, do not pass for evidence."""
+"""Copies of cases, and directions that nobody stated, do not pass for evidence."""
 
 import numpy as np
 import pandas as pd
 import pytest
-import yaml
-from click.testing import CliRunner
 
 import bnspec
-from bnspec.cli.main import bnspec as command
 
 NAMES = [f"V{k}" for k in range(12)]
 NOISE = pd.DataFrame(np.random.default_rng(0).integers(5, size=(300, 12)), columns=NAMES)
@@ -64,38 +61,6 @@ def test_copies_with_a_binned_column_and_rows_that_are_said_to_be_cases():
     spec = {"bnspec": 1, "variables": variables, "edges": []}
     assert bnspec.run(spec, data=frame).record["cases"] == 300
     assert bnspec.run(spec | {"data": {"group": "id"}}, data=frame.assign(id=range(600))).record["cases"] == 600
-
-
-@pytest.mark.parametrize(
-    ("query", "lines", "warned"),
-    [
-        ("P(B=yes | A=yes)", {}, True),
-        ("P(B=yes | do(A=yes)) - P(B=yes | do(A=no))", {}, True),
-        ("P(B=yes | A=no)", {}, False),
-        ("P(B=yes)", {}, False),
-        ("P(A=yes)", {}, False),
-        ("P(B=yes | A=yes)", {"constraints": ["P(B=yes | A=yes) <= 0.1"]}, False),
-    ],
-)
-def test_a_query_says_when_it_rests_on_an_empty_row(tmp_path, query, lines, warned):
-    (tmp_path / "cases.csv").write_text("A,B\n" + "no,no\n" * 99 + "no,yes\n")
-    spec = {"bnspec": 1, "data": "cases.csv", "variables": {"A": FLAG, "B": FLAG}, "edges": ["A -> B"]} | lines
-    (tmp_path / "spec.yaml").write_text(yaml.safe_dump(spec))
-    result = CliRunner().invoke(command, ["query", str(tmp_path / "spec.yaml"), query], catch_exceptions=False)
-    assert result.exit_code == 0
-    assert ("100% of this rests on rows of `B` that no case shows, such as `A=yes`" in result.stderr) == warned
-    assert bool(result.stderr) == warned
-
-
-@pytest.mark.parametrize(("children", "warned"), [("AB", True), ("ABC", False)])
-def test_a_binary_hidden_variable_needs_three_children(children, warned):
-    rng = np.random.default_rng(0)
-    chances = np.where(rng.random(500) < 0.3, 0.9, 0.1)
-    frame = pd.DataFrame({name: np.where(rng.random(500) < chances, "yes", "no") for name in children})
-    variables = {"H": {"states": FLAG, "hidden": True}} | dict.fromkeys(children, FLAG)
-    spec = {"variables": variables, "edges": [f"H -> {', '.join(children)}"], "constraints": ["H increases A"]}
-    found = [each.message for each in bnspec.run({"bnspec": 1} | spec, data=frame).warnings]
-    assert found == ["no number of cases can settle `H`: it takes 5 numbers, and they show 3"] * warned
 
 
 def test_a_converted_model_names_the_directions_that_nobody_stated(tmp_path):

@@ -22,6 +22,7 @@ from bnspec.inference.elimination import MAX_CELLS, Scope, too_large
 from bnspec.inference.exact import posterior
 from bnspec.inference.open_edges import refuse_unstated
 from bnspec.inference.query import NO_EVIDENCE, TIED, Query
+from bnspec.inference.unidentified import refuse_unidentified
 
 _HINT = "give some of the decisions or observations, or let each decision see fewer variables"
 
@@ -85,6 +86,13 @@ def solve(diagram: Diagram, given: Query = NO_EVIDENCE, learned: Collection[int]
         )
         raise error("no-utility", "the model has no utilities, so no option is better than another", hint=hint)
     refuse_unstated(model, given.do)
+    if model.support.unidentified:
+        # A policy needs each utility's parents jointly with what is known, under every setting of the decisions.
+        do = (*given.do, *((d, 0) for d in diagram.decisions))
+        needed = {v for own in diagram.utilities for v in own.parents}.union(
+            learned, *(model.graph[d] for d in diagram.decisions)
+        )
+        refuse_unidentified(model, [Query("", tuple((v, ()) for v in needed), given.given, do)])
     sums = Expectations(model, dict(given.given), dict(given.do))
     is_open, known = sums.reduced.is_open, known_at(model.variables, model.graph)
     stages = {d: set(filter(is_open, own.union(learned))) for d, own in known.items() if is_open(d)}

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 from bnspec.core.diagnostics import Origin
 from bnspec.core.expressions import Comparison, Sum, quantities
-from bnspec.core.graph import Graph, ancestors, mutilated
+from bnspec.core.graph import Graph
+from bnspec.inference.bearing import requisite_tables
 from bnspec.inference.query import Query
 
 
@@ -27,19 +28,7 @@ class Fact:
 
     def bears_on(self, graph: Graph) -> set[int]:
         """The variables on whose tables its value can depend."""
-        found: set[int] = set()
-        for query in self.queries:
-            done, events = dict(query.do), [v for v, _ in query.events]
-            seen = {v for v, _ in query.given}
-            # A variable that is known to be in one state cuts the tables above it off from those below.
-            known = {*done, *(v for v, finding in query.given if isinstance(finding, tuple) and len(finding) == 1)}
-            cut = mutilated(graph, done)
-            families = {v: {v, *cut[v]} - known for v in ancestors(cut, [*events, *seen]) - done.keys()}
-            reached = set(events)
-            while linked := [v for v, family in families.items() if family & reached]:
-                found.update(linked)
-                reached.update(*map(families.pop, linked))
-        return found
+        return {v for query in self.queries for v in requisite_tables(graph, query)}
 
 
 @dataclass(frozen=True)
