@@ -1,6 +1,7 @@
 """Says whether a model has drifted from its lock file. What counts depends on what changed: the spec or the data."""
 
 from dataclasses import dataclass, replace
+from importlib.metadata import version
 from itertools import zip_longest
 from typing import Literal
 
@@ -31,13 +32,14 @@ from bnspec.evaluation.digests import data_checksum, order_digest, spec_digest
 from bnspec.evaluation.disclosure import Mask, mask_of
 from bnspec.evaluation.outputs import evaluate_outputs
 from bnspec.evaluation.run import Run
-from bnspec.evaluation.shift import Shift, shifts
+from bnspec.evaluation.shift import Shift, Shifts, shifts
 from bnspec.formats import NetworkFile
 from bnspec.formats.spread import Spread
 from bnspec.pipeline.spread import spread_of
 
-Cause = Literal["nothing", "seed", "order", "spec", "data", "both", "batch", "unknown"]
-"""What differs from when the lock was written. A `batch` is tried with no build. An older lock leaves it `unknown`."""
+Cause = Literal["nothing", "seed", "order", "spec", "data", "both", "release", "batch", "unknown"]
+"""What differs from when the lock was written. `release` is the data and bnspec's version. A `batch` is tried with no
+build. An older lock leaves it `unknown`."""
 _MOST_ROWS = 5
 _UNKNOWN_CAUSE = 0.01
 _RESAMPLED = 0.25
@@ -76,6 +78,8 @@ class Drift:
     """Whether all that an edit moved is rows whose few cases the lock leaves out."""
     intervals_moved: tuple[str, ...] = ()
     """The tables that an edit made more or less sure, where it moved no probability."""
+    undecided: tuple[str, ...] = ()
+    """The columns that may have shifted, but of which the lock has too few cases to tell."""
 
 
 def as_locked(outcome: Run, model: Model) -> tuple[Diagram, tuple[OutputValue, ...]]:
@@ -94,14 +98,15 @@ def drift(lock: NetworkFile, outcome: Run) -> Drift:
     cause = _cause(lock, outcome, cases)
     shown, margins = outcome.build.model, dict[str, Floats]()
     if mask and lock.baseline and lock.baseline.masked:
-        shown, margins = comparable(locked, mask, same_cases=cause not in ("data", "both"))
+        shown, margins = comparable(locked, mask, same_cases=cause not in ("data", "both", "release"))
     after, values = as_locked(outcome, shown)
     model, variables = after.model, changed_variables(locked, after.model)
     # An edit of the variables changes how the same file is coded, and with that its checksum.
     stated = {variable.name for variable in plan.variables if variable.cuts}
     recoded = any(c.variable in stated or c.change in ("added", "removed", "states") for c in variables)
     cause = "spec" if cause == "both" and recoded else cause
-    shifted = shifted_columns(lock, plan, cases) if cases and cause in ("data", "both") else None
+    tested = shifted_columns(lock, plan, cases) if cases and cause in ("data", "both", "release") else None
+    shifted = tested.sure if tested else None
     probability, allowed = plan.drift_probability, plan.drift_edges
     if cause == "unknown":
         probability, allowed = _UNKNOWN_CAUSE if probability is None else probability, allowed or 0
@@ -130,6 +135,7 @@ def drift(lock: NetworkFile, outcome: Run) -> Drift:
     decided = changed_utilities(before, after), changed_choices(before, outcome.build.diagram), outputs
     drifted = any((shifted, variables, directions, count, *decided)) or len(edges) > (allowed or 0)
     found = Drift(drifted, cause, shifted, variables, edges, allowed, directions, count, rows, probability, *decided)
+    found = replace(found, undecided=tested.undecided if tested else ())
     is_unseen = cause == "spec" and not (drifted or edges) and probability is None
     if is_unseen and mask and lock.baseline and lock.baseline.suppressed not in ("", mask.suppressed):
         return replace(found, drifted=True, suppressed_moved=True)
@@ -169,12 +175,12 @@ def comparable(locked: Model, mask: Mask, *, same_cases: bool) -> tuple[Model, d
     return replace(mask.centre, tables=tuple(tables)), margins
 
 
-def shifted_columns(lock: NetworkFile, plan: Plan, cases: Cases) -> tuple[Shift, ...] | None:
+def shifted_columns(lock: NetworkFile, plan: Plan, cases: Cases) -> Shifts | None:
     """None if the lock has no profile of its cases. A stated `drift.probability` excuses the smaller shifts."""
     if not (lock.baseline and lock.baseline.columns):
         return None
-    found = shifts(lock.model(), lock.baseline.columns, cases)
-    return tuple(shift for shift in found if shift.size > (plan.drift_probability or 0))
+    found = shifts(lock.model(), lock.baseline.columns, cases, rounded=bool(lock.baseline.data))
+    return replace(found, sure=tuple(shift for shift in found.sure if shift.size > (plan.drift_probability or 0)))
 
 
 def _cause(lock: NetworkFile, outcome: Run, cases: Cases | None) -> Cause:
@@ -182,7 +188,7 @@ def _cause(lock: NetworkFile, outcome: Run, cases: Cases | None) -> Cause:
         return "unknown"
     edited = lock.baseline.spec != spec_digest(outcome.loaded)
     if lock.baseline.data != (data_checksum(cases, masked=lock.baseline.masked) if cases else ""):
-        return "both" if edited else "data"
+        return "both" if edited else "data" if lock.baseline.release in ("", version("bnspec")) else "release"
     # Outputs do not shape the model, so the digest leaves them out.
     if edited or {own.output for own in lock.outputs} != {own.output for own in outcome.output_values}:
         return "spec"

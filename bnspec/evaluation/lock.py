@@ -5,6 +5,7 @@ import re
 import time
 from copy import copy
 from dataclasses import dataclass, replace
+from importlib.metadata import version
 from pathlib import Path
 
 from bnspec.core.diagnostics import BnspecError, Diagnostic, error
@@ -64,6 +65,7 @@ def lock_text(outcome: Run) -> str:
         order=order_digest(loaded),
         data=data_checksum(mask.cases) if mask else "",
         seed=loaded.plan.seed,
+        release=version("bnspec"),
         masked=bool(mask),
         suppressed=mask.suppressed if mask else "",
         adjusted=mask.adjustments if mask else (),

@@ -48,11 +48,12 @@ def monitor(lock: NetworkFile, loaded: LoadedSpec, executor: Executor) -> tuple[
         lock = replace(lock, baseline=lock.baseline.model_copy(update={"columns": columns}))
     # What has no column is as if hidden.
     seen = tuple(replace(own, hidden=True) if v in absent else own for v, own in enumerate(cases.variables))
-    shifted = shifted_columns(lock, plan, replace(cases, variables=seen))
+    tested = shifted_columns(lock, plan, replace(cases, variables=seen))
     return checks, Drift(
-        bool(shifted),
+        bool(tested and tested.sure),
         "batch",
-        shifted,
+        tested.sure if tested else None,
+        undecided=tested.undecided if tested else (),
         probability_allowed=plan.drift_probability,
         absent=tuple(plan.variables[v].name for v in sorted(absent)),
         skipped=tuple(check.origin.text for check in skipped),

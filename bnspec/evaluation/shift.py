@@ -32,6 +32,8 @@ Kind = Literal["missing", "shares", "association"]
 _LEVELS: dict[Kind, float] = {"missing": 0.001, "shares": 0.041, "association": 0.008}
 """The 5% of false alarms, by kind of test. Bonferroni's rule shares each among the variables."""
 _FEW = 30
+_SLIGHT = 0.05
+"""Any lock may hide a smaller shift of a rare state, so that is not worth a word."""
 _MOST_SURPRISE = 3.0
 _MOST_PARTNERS, _MOST_UNLINKED, _MOST_SWAPS = 12, 3, 6
 _SWAPS_PART = 0.25
@@ -40,6 +42,9 @@ _SURE_PARTNER = 0.05
 _PAIR_WORK = 300_000_000
 _Scores = tuple[tuple[float, ...], tuple[float, ...]]
 _CERTAIN = 1e10
+_Moves = tuple[int, ...]
+"""By how many cases a lock's count may have been nearer to the new share before it was rounded. Each is as likely."""
+_EXACT, _ROUNDED, _FURTHEST = (0,), tuple(range(BASE)), (1 - BASE,)
 
 
 @dataclass(frozen=True)
@@ -128,19 +133,33 @@ def _rounded(counts: Sequence[float], size: float, rng: np.random.Generator) -> 
     return tuple(float(f"{own / steps:.{max(3, len(str(int(size))))}g}") for own in np.diff(ends, prepend=0))
 
 
-def shifts(model: Model, columns: Mapping[str, ColumnProfile], cases: Cases) -> tuple[Shift, ...]:
+@dataclass(frozen=True)
+class Shifts:
+    sure: tuple[Shift, ...]
     """The surest first. A column that moved also moves its associations, so those are listed only where none did."""
+    undecided: tuple[str, ...] = ()
+    """The other columns that may have shifted, for all that a lock of few cases shows of them."""
+
+
+def shifts(model: Model, columns: Mapping[str, ColumnProfile], cases: Cases, *, rounded: bool = True) -> Shifts:
+    """The `columns` of a model that was built on no cases are not `rounded`."""
     sample = _Sample(model, cases)
     old = {v: columns[model.variables[v].name] for v in sample.codes if model.variables[v].name in columns}
 
     def significant(tests: list[Shift]) -> list[Shift]:
         return [test for test in tests if test.p_value * len(tests) < _LEVELS[test.kind]]
 
-    found = significant([_missing(sample, v, column) for v, column in old.items()])
-    found += significant([test for v, column in old.items() for test in _shares(sample, v, column)])
+    def in_margins(moves: _Moves) -> list[Shift]:
+        gaps = significant([_missing(sample, v, column, moves) for v, column in old.items()])
+        return gaps + significant([test for v, column in old.items() for test in _shares(sample, v, column, moves)])
+
+    found = in_margins(_ROUNDED if rounded else _EXACT)
     found = found or significant([test for v in old for test in _association(sample, v, old)])
+    undecided = {model.variables[v].name for v, own in old.items() if not own.shares and any(sample.counts(v)[:-1])}
+    undecided |= {test.variable for test in in_margins(_FURTHEST) if test.size > _SLIGHT} if rounded else set()
     found.sort(key=lambda shift: (shift.p_value, -shift.size))
-    return tuple(replace(s, ranges=ranges(model, {s.variable: s.state} | s.given)) for s in found)
+    sure = tuple(replace(s, ranges=ranges(model, {s.variable: s.state} | s.given)) for s in found)
+    return Shifts(sure, tuple(sorted(undecided - {shift.variable for shift in found})))
 
 
 class _Sample:
@@ -266,43 +285,57 @@ def _canonical(counts: Floats, level: float) -> tuple[float, _Scores] | None:
     return float(sizes[0] ** 2 * table.sum()), (tuple(scores[0].tolist()), tuple(scores[1].tolist()))
 
 
-def _homogeneity(old: Floats, old_size: float, new: Floats, new_size: float) -> float:
-    """The p-value of the G-test."""
+def _homogeneity(
+    old: Floats, old_size: float, new: Floats, new_size: float, moves: _Moves = _EXACT, pooled: int = 0
+) -> float:
+    """The p-value of the G-test. Its mean over the `moves` is the chance of so extreme a count after random rounding.
+
+    States that were `pooled` because chance made them rare keep their degrees of freedom.
+    """
     from scipy.special import chdtrc, rel_entr
 
-    # Rounding is small beside the sampling error of many cases. Few are taken as near to the new share as it allows.
-    slack = BASE / old_size * (np.minimum(old, 1 - old) * old_size < _FEW)
-    counts = np.array([np.clip(new, old - slack, old + slack) * old_size, new * new_size])
-    counts = counts[:, counts.sum(axis=0) > 1e-6]
-    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
-    return float(chdtrc(max(1, counts.shape[1] - 1), max(0, 2 * rel_entr(counts, expected).sum())))
+    # Rounding is small beside the sampling error of many cases.
+    fewer = np.minimum(old, 1 - old) * old_size
+    # A count that shows as 0 may have been any that is suppressed.
+    steps = np.where(fewer < 1, max(*moves, 0), np.array(moves)[:, None]) * (fewer < _FEW)
+    moved = (old + np.sign(new - old) * np.minimum(steps / old_size, abs(new - old))).clip(0, 1)
+    counts = np.stack(np.broadcast_arrays(moved * old_size, new * new_size), axis=1)
+    totals = counts.sum(axis=1, keepdims=True)
+    expected = counts.sum(axis=2, keepdims=True) * totals / totals.sum(axis=2, keepdims=True)
+    freedom = ((totals > 1e-6).sum(axis=(1, 2)) - 1 + pooled).clip(1)
+    return float(chdtrc(freedom, 2 * rel_entr(counts, expected).sum(axis=(1, 2)).clip(0)).mean())
 
 
-def _one_share(old: float, old_size: float, new: float, new_size: float) -> float:
-    return _homogeneity(np.array([old, 1 - old]), old_size, np.array([new, 1 - new]), new_size)
+def _one_share(old: float, old_size: float, new: float, new_size: float, moves: _Moves) -> float:
+    return _homogeneity(np.array([old, 1 - old]), old_size, np.array([new, 1 - new]), new_size, moves)
 
 
-def _missing(sample: _Sample, v: int, old: ColumnProfile) -> Shift:
+def _missing(sample: _Sample, v: int, old: ColumnProfile, moves: _Moves) -> Shift:
     share = min(1, sample.counts(v)[-1] / sample.total)
-    p_value = _one_share(old.missing, old.cases, share, sample.sizes[v])
+    p_value = _one_share(old.missing, old.cases, share, sample.sizes[v], moves)
     return Shift(sample.model.variables[v].name, "missing", "", {}, old.missing, share, p_value)
 
 
-def _shares(sample: _Sample, v: int, old: ColumnProfile) -> Iterator[Shift]:
+def _shares(sample: _Sample, v: int, old: ColumnProfile, moves: _Moves) -> Iterator[Shift]:
     variable, counts = sample.model.variables[v], np.array(sample.counts(v)[:-1])
     if old.shares and old.missing < 1 and counts.any():
         before, after = np.array([*old.shares, 0]), counts / counts.sum()
         size = sample.sizes[v] * counts.sum() / sample.total
         known = old.cases * (1 - old.missing)
-        # Random rounding adds its variance to that of a typical count.
-        known /= 1 + BASE**2 / 6 / max(known * before @ (before * (1 - before)), _FEW / 2)
+        # Random rounding adds its variance to that of a typical count. A small one is moved instead.
+        if moves == _ROUNDED and (variance := known * before @ (before * (1 - before))) >= _FEW / 2:
+            known /= 1 + BASE**2 / 6 / variance
         # States too rare to have a share are tested together.
         shown = before > 0
         was, now = np.append(before[shown], max(0, 1 - before.sum())), np.append(after[shown], after[~shown].sum())
-        p_value = _homogeneity(was, known, now, size)
+        # Of those that could as well have had a share, chance chose the ones with the fewest cases.
+        near = ~shown & (after * known >= 1)
+        pooled = max(0, int(near.sum()) - 1)
+        p_value = _homogeneity(was, known, now, size, moves, pooled)
         if shown.sum() > 3:  # among many states, a test of each is quicker to see that one moved
-            each = (_one_share(a, known, b, size) for a, b in zip(was, now, strict=True))
-            p_value = min(1, 2 * p_value, 2 * int(shown.sum()) * min(each))
+            pairs = zip(*((before[shown | near], after[shown | near]) if pooled else (was, now)), strict=True)
+            each = [_one_share(a, known, b, size, moves) for a, b in pairs]
+            p_value = min(1, 2 * p_value, 2 * (int(shown.sum()) + pooled) * min(each))
         k = int(abs(after - before).argmax())
         if after[-1] >= abs(after - before).max() / 2:
             k = variable.size

@@ -43,6 +43,8 @@ class Baseline(Strict):
     data: str = ""
     """A checksum of the cases, of 16 bits."""
     seed: int = Field(ge=0, lt=2**63)
+    release: str = ""
+    """The version of bnspec that wrote the lock."""
     masked: bool = False
     """Whether the model is masked, and the checksum slow to compute. Version 2 has neither."""
     suppressed: str = ""

@@ -100,7 +100,7 @@ def measure(frame, trials):
     def count(name, lock, new):
         if new:
             tried[name] += 1
-            alarms[name] += bool(shifts(*lock, new))
+            alarms[name] += bool(shifts(*lock, new).sure)
 
     for trial in range(trials):
         plan, (old, rest) = replace(loaded.plan, seed=trial), np.array_split(rng.permutation(rows)[:MOST_ROWS], 2)

@@ -12,7 +12,10 @@ from click.testing import CliRunner
 from scipy import stats
 
 from bnspec.cli.main import bnspec as command
-from bnspec.evaluation.shift import _homogeneity
+from bnspec.core.model import Model
+from bnspec.core.variable import Variable
+from bnspec.data.cases import Cases
+from bnspec.evaluation.shift import _homogeneity, profile, shifts
 from tests.support import ROOT
 
 SPEC = """\
@@ -339,3 +342,48 @@ def test_an_edit_that_moves_only_intervals_is_drift(strength):
     check("--update", spec=spec)
     check(spec=spec.replace("365", "366") + "seed: 5\n")
     assert "the intervals of `Leak`" in check(spec=spec.replace("365", strength), status=1)
+
+
+def screened(count, positive):
+    return pd.DataFrame({"Test": ["pos"] * positive + ["neg"] * (count - positive)})
+
+
+@pytest.mark.parametrize("arguments", [(), ("--locked", "--data", "rows.csv")], ids=["build", "batch"])
+@pytest.mark.parametrize(
+    ("old", "new", "status", "said"),
+    [
+        ((30, 5), (50, 29), 1, "by more than sampling explains"),  # Fisher's p is 0.0004
+        ((30, 10), (50, 24), 0, "too few cases to tell"),  # the lock would show the same of 6 in 30, where it is 0.02
+        ((6, 0), (50, 45), 0, "too few cases to tell"),
+        ((30, 15), (50, 25), 0, "no more than sampling explains"),
+    ],
+)
+def test_a_lock_of_few_cases_gives_no_false_all_clear(old, new, status, said, arguments):
+    check("--update", spec="bnspec: 1\ndata: rows.csv\nvariables: {Test: [neg, pos]}\n", data=screened(*old))
+    shown = check(*arguments, data=screened(*new), status=status)
+    assert said in shown
+    assert ("agrees with" in shown) == ("no more" in said)
+
+
+@pytest.mark.parametrize(("count", "size"), [(30, 2), (30, 10), (100, 25)])
+def test_false_alarms_stay_rare_where_chance_decides_which_states_are_suppressed(count, size):
+    rng, variables = np.random.default_rng(0), (Variable("A", tuple(map(str, range(size)))),)
+    model, alarms = Model(name="a", variables=variables, graph=((),), tables=(np.full((1, size), 1 / size),)), 0
+    for key in range(100):
+        old, new = (Cases.of(variables, [rng.integers(size, size=n, dtype=np.uint8)]) for n in (count, 2000))
+        alarms += bool(shifts(model, profile(model, old, key), new).sure)
+    assert alarms <= 8
+
+
+def test_a_model_of_weak_beliefs_is_not_taken_to_be_rounded():
+    spec = "bnspec: 1\nvariables: {Test: [neg, pos]}\ntables: {Test: {p: {neg: 0.9, pos: 0.1}, strength: 10}}\n"
+    check("--update", spec=spec)
+    assert stats.beta.sf(0.6, 1, 9) < 0.001
+    check("--locked", "--data", "rows.csv", data=screened(200, 120), status=1)
+
+
+def test_new_rows_hide_no_other_release():
+    lock = Path("a.lock.json")
+    lock.write_text(re.sub(r'"release": "[^"]+"', '"release": "0.0.1"', lock.read_text()))
+    check()
+    assert "the data and the release of bnspec both changed" in check(data=rows(1000, 1), status=1)

@@ -40,7 +40,7 @@ def lock_words(checked: CheckedSpec) -> str:
     if checked.updated:
         return "wrote"
     if checked.drift:
-        untested = checked.drift.cause == "batch" and checked.drift.shifts is None
+        untested = checked.drift.undecided or (checked.drift.cause == "batch" and checked.drift.shifts is None)
         return "DRIFTED from" if checked.drift.drifted else "used" if untested else "agrees with"
     return "" if checked.errors else "none (`--update` writes one)"
 

@@ -35,6 +35,10 @@ _CAUSES = {
         "the spec and the data changed, within what is allowed; `--update` records that",
         "the spec and the data both changed, so every move counts",
     ),
+    "release": (
+        "the data and the release of bnspec changed, within what is allowed; `--update` records that",
+        "the data and the release of bnspec both changed, so every move counts",
+    ),
     "batch": ("the lock has no profile of its cases, so the new ones were not tested for drift", ""),
     "unknown": (_OLD_LOCK, _OLD_RELEASE),
 }
@@ -46,7 +50,10 @@ def cause_text(drift: Drift) -> str:
         if drift.shifts:
             return "the new cases differ from those of the lock by more than sampling explains"
         if drift.drifted:
-            return "the data changed by no more than sampling explains, but the model moved too far"
+            how = "" if drift.undecided else " by no more than sampling explains"
+            return f"the data changed{how}, {'but' if how else 'and'} the model moved too far"
+        if drift.undecided:
+            return "the lock has too few cases to tell whether the new ones differ from them"
         excused = " or `drift.probability` allows" * bool(drift.probability_allowed)
         return f"the new cases differ from those of the lock by no more than sampling explains{excused}"
     if drift.suppressed_moved:
@@ -62,7 +69,8 @@ def drift_sections(drift: Drift) -> list[Section]:
     rows = [[percent(s.before, 1), "to", percent(s.after, 1), _p(s.p_value), _share(s)] for s in shifts[:_MOST_SHIFTS]]
     absent = ("not tested, since the batch has no column for them", [[quote(name)] for name in drift.absent])
     skipped = ("checks that need those, and were skipped", [[text] for text in drift.skipped])
-    return [(title, rows), *change_sections(drift), absent, skipped]
+    unsure = ("may have shifted, as far as the lock's rounded counts show", [[quote(name)] for name in drift.undecided])
+    return [(title, rows), unsure, *change_sections(drift), absent, skipped]
 
 
 def drift_text(drift: Drift) -> str:
