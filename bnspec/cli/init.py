@@ -78,5 +78,5 @@ def command(
     if as_json:
         common.say_json({"ok": True, "written": written, "diagnostics": questions})
     else:
-        first = "answer the questions in it, then " * bool(questions)
+        first = "answer the questions in it, then " * any(own.code == "open-question" for own in questions)
         common.say(f"wrote {', '.join(map(str, written))}\nnext: {first}bnspec run {written[0]}")

@@ -1,5 +1,6 @@
 """Looks up variables and states by the names that a user typed."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from bnspec.core.diagnostics import BnspecError, Span, did_you_mean, error, listing, nearest
@@ -42,6 +43,11 @@ class Names:
 
     def captioned(self, states: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
         return [(variable, self.caption(variable, state)) for variable, state in states]
+
+
+def name_words(name: str) -> str:
+    """`follow up days` for `followUp_days`."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())) or name
 
 
 def unknown_name(code: str, message: str, word: str, choices: Sequence[str], span: Span | None) -> BnspecError:

@@ -15,6 +15,7 @@ import pyarrow as pa
 from bnspec.core.arrays import Codes, Floats
 from bnspec.core.diagnostics import BnspecError, Diagnostic, error, listing, nearest, warning
 from bnspec.core.model import Model
+from bnspec.core.names import name_words
 from bnspec.core.scales import states_of_interest
 from bnspec.core.variable import Variable
 from bnspec.data.coded import code_type
@@ -43,9 +44,9 @@ def absent_variables(rows: CodedBatch, sought: Sequence[Variable], every: Sequen
     """Those that have no column. It is an error if a column that nothing reads looks like one of them, renamed."""
     absent = [variable for v, variable in enumerate(sought) if v not in rows.columns]
     unused = [name for name in unused_columns(rows.file, every) if not _PREDICTED.fullmatch(name)] if absent else []
-    columns, faults = {_words(name): name for name in unused}, list[Diagnostic]()
+    columns, faults = {name_words(name): name for name in unused}, list[Diagnostic]()
     for variable in absent if columns else ():
-        names = [_words(name) for name in (variable.heading, variable.name, variable.label) if name]
+        names = [name_words(name) for name in (variable.heading, variable.name, variable.label) if name]
         near = (nearest(name, columns) for name in names)
         within = (words for words in columns for name in names if f" {name} " in f" {words} ")
         if (found := next(filter(None, chain(near, within)), None)) and len(faults) < MOST_FAULTS:
@@ -55,10 +56,6 @@ def absent_variables(rows: CodedBatch, sought: Sequence[Variable], every: Sequen
     if faults:
         raise BnspecError(*faults)
     return [variable.name for variable in absent]
-
-
-def _words(name: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())) or name
 
 
 def absence(names: Sequence[str]) -> Diagnostic:

@@ -1,14 +1,12 @@
-"""What only a build shows of a hidden variable: that its states could be exchanged, or that it has too few children."""
+"""What only a build shows of a hidden variable: that its states could be exchanged."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from bnspec.compiler.hidden import Labelling, Relabelling
-from bnspec.compiler.plan import Plan
-from bnspec.core.diagnostics import Diagnostic, Span, error, listing, warning
-from bnspec.core.graph import ancestors, reverse
+from bnspec.core.diagnostics import error, listing
+from bnspec.core.graph import ancestors
 from bnspec.core.knowledge import TableKnowledge
 from bnspec.core.model import Model
-from bnspec.core.tables import joint_size
 from bnspec.parameters.constraints.linear import expand
 from bnspec.parameters.facts.records import Fact
 from bnspec.spec.document import Document
@@ -50,25 +48,3 @@ def check_labels(
                 name, states = variables[v].name, listing(variables[v].states[k] for k in sorted(relabelling[v]))
                 message = f"the fitted tables meet the spec just as well with the states {states} of `{name}` exchanged"
                 raise error("interchangeable-states", message, document.span("variables", name), hint=said.remedy(v))
-
-
-def unidentified(plan: Plan, model: Model, hidden: Sequence[str]) -> Iterator[Diagnostic]:
-    """Hidden variables whose tables have more free cells than their children's distribution, and no stated number."""
-    knowledge, variables, graph, children = plan.knowledge, model.variables, model.graph, reverse(model.graph)
-    numbered = {
-        *knowledge.tables,
-        *(own.child for own in (*knowledge.estimates, *knowledge.overall_estimates)),
-        *(own.child for own in knowledge.constraints if not own.influence),
-        *(v for fact in plan.facts for v in fact.bears_on(graph)),
-    }
-    for v in map(model.names.index.__getitem__, hidden):
-        families = {v, *children[v]}
-        others = {parent for u in families for parent in graph[u]} - families
-        free = sum(joint_size(variables, graph[u]) * (variables[u].size - 1) for u in families)
-        shown = joint_size(variables, sorted(others)) * (joint_size(variables, children[v]) - 1)
-        if children[v] and not variables[v].decision and free > shown and numbered.isdisjoint(families):
-            message = (
-                f"no number of cases can settle `{variables[v].name}`: it takes {free} numbers, and they show {shown}"
-            )
-            hint = "answers about it rest on the prior. Give it more children or fewer states, or state some numbers"
-            yield warning("unidentified", message, Span(plan.file), hint=hint)

@@ -44,6 +44,8 @@ class Proposal:
     name: str
     ignored: str = ""
     """Why the column is no variable."""
+    leak: str = ""
+    """How it gives the target away."""
     states: list[str] = field(default_factory=list)
     ordered: bool = True
     automatic: bool = False

@@ -18,13 +18,14 @@ from bnspec.data.coding.sampling import weight_line
 from bnspec.data.coding.states import Question
 from bnspec.data.drafting.columns import Proposal, listed, listed_cuts, propose
 from bnspec.data.drafting.counts import find_counts
+from bnspec.data.drafting.leaks import find_leaks
 from bnspec.data.drafting.profile import FileProfile, profile
 from bnspec.data.files.source import Source
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_QUESTION = "# QUESTION: "
+_QUESTION, _LEFT_OUT = "# QUESTION: ", "# LEFT OUT: "
 
 
 def draft(data_path: Path, spec_path: Path, target: str | None = None, **options: Any) -> str:
@@ -37,7 +38,7 @@ def draft(data_path: Path, spec_path: Path, target: str | None = None, **options
 
 
 def draft_frame(frame: pd.DataFrame, target: str | None = None) -> str:
-    """As `draft`, for cases that will come with the run."""
+    """As `draft`, for cases that will come with the run. Whoever hands them over has chosen the columns."""
     return _text(profile(Source(frame=frame)), "the DataFrame", [], target)
 
 
@@ -52,6 +53,8 @@ def _text(found: FileProfile, what: str, reading: list[str], target: str | None)
         reasons = "; ".join(f"{shown(proposal.name)}: {proposal.ignored}" for proposal in proposals[:5])
         raise error("no-variables", f"{what} has no column to make a variable of", hint=reasons)
     outcome = None if target is None else _aimed(target, proposals, found)
+    if outcome and reading:
+        find_leaks(found, proposals, outcome, counted if verdict == "counts" else None)
     shared = _shared_markers(variables)
     gaps = sum((column.gaps for column in found.columns), Counter[str]())
     lines = [
@@ -77,7 +80,11 @@ def _text(found: FileProfile, what: str, reading: list[str], target: str | None)
         lines.append("# Remove each variable that is not known when you predict, or the model looks better than it is.")
     lines += ["", _noted("variables:", "states run from lowest to highest, unless `ordered: false`")]
     for proposal in variables:
-        lines += _declaration(proposal, shared)
+        own = _declaration(proposal, shared)
+        if proposal.leak:
+            lines.append(_printable(f"  {_LEFT_OUT}{shown(proposal.name)} gives the outcome away: {proposal.leak}"))
+        lines += (f"  # {line[2:]}" for line in own) if proposal.leak else own
+    variables = [proposal for proposal in variables if not proposal.leak]
     return "\n".join([*lines, "", "pipeline: learn", *_examples(variables, outcome), ""])
 
 
@@ -96,14 +103,18 @@ def _aimed(target: str, proposals: Sequence[Proposal], found: FileProfile) -> Pr
 
 
 def open_questions(spec: Path) -> list[Diagnostic]:
-    """What a draft that has just been written asks."""
+    """What a draft that has just been written asks, and what it leaves out for giving the outcome away."""
     with reading(spec):
         lines = [line.strip() for line in spec.read_text("utf-8").split("\n")]
-    hint = "below this line, take the `#` from the answer that is right"
+    kinds = (
+        (_QUESTION, "open-question", "below this line, take the `#` from the answer that is right"),
+        (_LEFT_OUT, "leak", "if it is known when you predict, take the `#` from its lines, below this one"),
+    )
     return [
-        warning("open-question", line.removeprefix(_QUESTION), Span(str(spec), number), hint=hint)
+        warning(code, line.removeprefix(start), Span(str(spec), number), hint=hint)
         for number, line in enumerate(lines, 1)
-        if line.startswith(_QUESTION)
+        for start, code, hint in kinds
+        if line.startswith(start)
     ]
 
 
@@ -139,8 +150,14 @@ def _weight(column: str, verdict: str, *, is_reserved: bool) -> list[str]:
 
 def _asking(question: Question, column: str = "") -> list[str]:
     text = f"in column {shown(column)}, {question.text}" if column else question.text
-    text = "".join(c if c.isprintable() else " " for c in text)
-    return [f"{_QUESTION}{text}?", *(_noted(f"# {line}", when, 4) for line, when in question.choices.items())]
+    return [
+        f"{_QUESTION}{_printable(text)}?",
+        *(_noted(f"# {line}", when, 4) for line, when in question.choices.items()),
+    ]
+
+
+def _printable(text: str) -> str:
+    return "".join(c if c.isprintable() else " " for c in text)
 
 
 def _relative(data_path: Path, spec_path: Path) -> str:
