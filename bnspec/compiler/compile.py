@@ -21,6 +21,7 @@ from bnspec.compiler.rules import RuleSet
 from bnspec.compiler.steps import list_steps, lower_steps
 from bnspec.compiler.tables import check_blank, check_forgotten, lay_out, read_tables
 from bnspec.compiler.target import lower_target
+from bnspec.compiler.unstated import lower_unstated
 from bnspec.compiler.variables import declare
 from bnspec.core.diagnostics import BnspecError, Diagnostic, Origin, error, warning
 from bnspec.core.graph import Graph, from_edges
@@ -96,7 +97,7 @@ def _plan(context: Context, has_data: bool, unseen: set[int], constraints: Seque
     listed, fit = list_steps(context, has_data, bool(constraints))
     rules = RuleSet(context)
     stated = _stated_graphs(context, rules)
-    expert = stated.get("expert")
+    expert, unstated = stated.get("expert"), lower_unstated(context, stated, rules)
     knowledge = _knowledge(context, constraints, rules, expert, has_data, unseen, learns=bool(listed))
     if rules.check(rules.required):
         for opinion in stated.values():
@@ -137,6 +138,7 @@ def _plan(context: Context, has_data: bool, unseen: set[int], constraints: Seque
         network_files=tuple(context.network_files),
         utilities=context.utilities,
         outputs=lower_outputs(context),
+        unstated=unstated,
     )
 
 

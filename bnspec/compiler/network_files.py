@@ -1,14 +1,16 @@
 """Matches a network file's variables, states and tables to the spec's, by name."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from bnspec import formats
 from bnspec.compiler.context import Context
+from bnspec.compiler.plan import Unstated
 from bnspec.core.arrays import Floats
 from bnspec.core.diagnostics import BnspecError, Origin, Span, error, warning
 from bnspec.core.graph import Edge, edges_of
+from bnspec.core.model import Copy
 from bnspec.core.tables import reorder, select_rows
 from bnspec.core.variable import Variable, fold
 from bnspec.spec.text import Text
@@ -19,6 +21,7 @@ class FileGraph:
     covers: set[int]
     edges: dict[Edge, Origin]
     tables: dict[int, Floats]
+    unstated: Unstated
 
 
 def read_graph(context: Context, file: Text, *, with_tables: bool) -> FileGraph:
@@ -43,7 +46,22 @@ def read_graph(context: Context, file: Text, *, with_tables: bool) -> FileGraph:
                 rows = select_rows(network.variables, parents, {parent: orders[parent] for parent in parents})
                 family = [ours[parent] for parent in parents]
                 tables[ours[v]] = reorder(table[rows][:, orders[v]], context.variables, family, sorted(family))
-    return FileGraph(set(ours), edges, tables)
+    return FileGraph(set(ours), edges, tables, _unstated(network, ours, len(context.variables)))
+
+
+def _unstated(network: formats.NetworkFile, ours: Sequence[int], size: int) -> Unstated:
+    def edges(theirs: Iterable[Edge]) -> list[Edge]:
+        return [(ours[parent], ours[child]) for parent, child in theirs]
+
+    barred = network.barred and tuple((tuple(ours[p] for p in a), tuple(ours[c] for c in b)) for a, b in network.barred)
+    if barred is not None and (unsearched := tuple(sorted({*range(size)} - {*ours}))):
+        barred = (*barred, (unsearched, tuple(range(size))), (tuple(ours), unsearched))
+    return Unstated(
+        frozenset(edges(network.open_edges)),
+        frozenset(edges(() if network.trust_learned else network.learned)),
+        tuple(Copy(ours[copy.holder], ours[copy.other], tuple(edges(copy.edges))) for copy in network.copies),
+        barred,
+    )
 
 
 def _loose(name: str) -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from bnspec.compiler.context import Context
 from bnspec.compiler.network_files import read_graph
+from bnspec.compiler.plan import Unstated
 from bnspec.compiler.rules import RuleSet, arrow, cycle_error, expand, parsed_edges
 from bnspec.core.arrays import Floats
 from bnspec.core.diagnostics import Origin, Span, error, warning
@@ -23,6 +24,7 @@ class StatedGraph:
     beliefs: dict[tuple[Edge, bool], Belief] = field(default_factory=dict)
     from_file: set[Edge] = field(default_factory=set)
     tables: dict[int, Floats] = field(default_factory=dict)
+    unstated: Unstated = field(default_factory=Unstated)
 
     @property
     def edges(self) -> dict[Edge, Origin]:
@@ -51,6 +53,7 @@ def read_opinion(context: Context, name: str, spec: GraphSpec, *, is_expert: boo
                 if (edge, True) not in found.beliefs and (edge, False) not in found.beliefs:
                     found.beliefs[edge, True] = Belief(edge, True, confidence, origin)
                     found.from_file.add(edge)
+            found.unstated = graph.unstated.among(found.from_file)
     return found
 
 

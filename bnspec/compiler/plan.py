@@ -1,7 +1,7 @@
 """What the compiler makes of a spec: all that a run needs but the cases, checked and immutable."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from bnspec.core.diagnostics import Origin
 from bnspec.core.diagram import Utility
 from bnspec.core.graph import Edge, Graph, from_edges
 from bnspec.core.knowledge import Belief, Opinion, Rules, TableKnowledge
+from bnspec.core.model import Barred, Copy
 from bnspec.core.variable import Variable
 from bnspec.parameters.facts.records import Fact
 from bnspec.spec.steps.base import GraphOptions
@@ -46,6 +47,25 @@ class FitStep:
     """Whether a node that the merge takes from an input with tables keeps that table."""
 
 
+@dataclass(frozen=True)
+class Unstated:
+    """The marks, as a `Model` has them, of edges that an earlier search found."""
+
+    open_edges: frozenset[Edge] = frozenset()
+    learned_edges: frozenset[Edge] = frozenset()
+    copies: tuple[Copy, ...] = ()
+    barred: Barred | None = None
+
+    @cached_property
+    def edges(self) -> frozenset[Edge]:
+        return self.open_edges | self.learned_edges
+
+    def among(self, edges: Set[Edge]) -> "Unstated":
+        copies = (replace(copy, edges=tuple(edge for edge in copy.edges if edge in edges)) for copy in self.copies)
+        kept = tuple(copy for copy in copies if copy.edges)
+        return Unstated(self.open_edges & edges, self.learned_edges & edges, kept, self.barred)
+
+
 @dataclass(frozen=True, eq=False)
 class Plan:
     file: str
@@ -72,6 +92,7 @@ class Plan:
     target: int | None
     utilities: tuple[Utility, ...]
     outputs: tuple[Output, ...]
+    unstated: Unstated
 
     @cached_property
     def certain_graph(self) -> Graph:

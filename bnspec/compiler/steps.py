@@ -6,7 +6,7 @@ from typing import Any
 
 from bnspec.compiler.context import Context
 from bnspec.compiler.opinions import StatedGraph
-from bnspec.compiler.plan import FitStep, Step
+from bnspec.compiler.plan import FitStep, Step, Unstated
 from bnspec.compiler.rules import RuleSet, forbidding, listed_edges
 from bnspec.core.diagnostics import Span, error, listing, warning
 from bnspec.core.names import unknown_name
@@ -160,10 +160,12 @@ def _warn_unused(context: Context, steps: list[Step], merged: set[str], stated: 
         if spec.edges.confidence:
             unused.append(("this `confidence`", span("edges", "confidence"), "learn"))
         unused += [("this edge's `confidence`", i.statement.span(), "learn") for i in spec.edges.edges if i.confidence]
-    if not steps and "expert" in stated:
+    # Rules and denials settle what an earlier search left in doubt.
+    is_stated = not (steps or spec.unstated or any(own.unstated != Unstated() for own in stated.values()))
+    if is_stated and "expert" in stated:
         denials = [belief for belief in stated["expert"].beliefs.values() if not belief.exists]
         unused += [("this `no edge`", belief.origin.span, "learn") for belief in denials]
-    if not steps and spec.structure:
+    if is_stated and spec.structure:
         keys = [key for key in ("forbidden", "tiers", "max_parents") if key in spec.structure.model_fields_set]
         unused += [(f"`{key}`", span("structure", key), "learn") for key in keys]
     if steps and "expert" in stated and "expert" not in merged and all(step.inputs for step in steps):

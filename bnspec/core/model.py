@@ -24,6 +24,13 @@ def barred_by(allowed: Bools) -> Barred:
     return tuple((parents, tuple(own)) for parents, own in children.items())
 
 
+def allowed_by(barred: Barred, size: int) -> Bools:
+    allowed = ~np.eye(size, dtype=bool)
+    for parents, children in barred:
+        allowed[np.ix_(parents, children)] = False
+    return allowed
+
+
 @dataclass(frozen=True)
 class Copy:
     """Edges of `holder` that could as well be those of `other`, since no case tells the two columns apart."""

@@ -10,9 +10,10 @@ from types import ModuleType
 from bnspec.core.diagnostics import Diagnostic, Span, error, listing
 from bnspec.core.files import replacing
 from bnspec.core.model import Model
+from bnspec.formats.marks import comments, with_marks
 from bnspec.formats.network_file import NetworkFile
 from bnspec.formats.text import FileText, refuse_too_large
-from bnspec.formats.writing import left_out
+from bnspec.formats.writing import Dialect, left_out
 
 __all__ = ["READERS", "WRITERS", "NetworkFile", "read", "read_model", "with_names_of", "write"]
 
@@ -39,8 +40,9 @@ WRITERS = _BOTH | {".mmd": "mermaid", ".mermaid": "mermaid", ".yaml": "spec", ".
 def read(path: Path) -> NetworkFile:
     """Whatever the file holds: a whole network, one that lacks some tables, or a graph alone."""
     module = _format(path, READERS, "read")
-    network: NetworkFile = module.read(FileText.load(path))
-    return network
+    network: NetworkFile = module.read(source := FileText.load(path))
+    dialect = _with_comments(module)
+    return with_marks(network, source, dialect) if dialect else network
 
 
 def read_model(path: Path) -> Model:
@@ -55,7 +57,8 @@ def write(network: Model | NetworkFile, path: Path) -> list[Diagnostic]:
     network = NetworkFile.of(network) if isinstance(network, Model) else network
     if network.experience and WRITERS[_extension(path)] == "model_json":
         notes.append(left_out("experience", [network.variables[v].name for v in sorted(network.experience)], "a model"))
-    raw = module.write(network, notes).encode()
+    text, dialect = module.write(network, notes), _with_comments(module)
+    raw = (text + comments(network, dialect) if dialect else text).encode()
     refuse_too_large(raw, path)  # It could not be read back.
     with replacing(path) as file:
         file.write(gzip.compress(raw, 6, mtime=0) if path.suffix.lower() == ".gz" else raw)
@@ -84,6 +87,11 @@ def _restored(found: Collection[str], written: Sequence[str], original: Sequence
     present, own = set(found), set(original)
     back = {new: old for new, old in zip(written, original, strict=True) if old not in present and new not in own}
     return tuple(back.get(name, name) for name in found)
+
+
+def _with_comments(module: ModuleType) -> Dialect | None:
+    dialect: Dialect | None = getattr(module, "DIALECT", None)
+    return dialect if dialect and dialect.comment else None
 
 
 def _extension(path: Path) -> str:

@@ -30,7 +30,9 @@ _ROW = re.compile(rf"\(({_LIST})\)(?P<numbers>[^;]*+);")
 # What aGrUM, bnlearn and pgmpy all take for a name. A state may start with a digit, but aGrUM refuses a decimal.
 _NAME = r"(?!(?:network|variable|probability|property|type|discrete|default|table)$)[A-Za-z_][A-Za-z0-9_]*"
 _STATE = rf"{_NAME}[A-Za-z0-9_.-]*|-?[0-9]+|[0-9]+[A-DF-Za-df-z_][A-Za-z0-9_.-]*"
-DIALECT = Dialect("BIF", {"states", "tables", "positions"}, name=matching(_NAME), state=matching(_STATE))
+DIALECT = Dialect(
+    "BIF", {"states", "tables", "positions"}, name=matching(_NAME), state=matching(_STATE), comment="// {}"
+)
 
 
 def read(source: FileText) -> NetworkFile:

@@ -61,7 +61,9 @@ def _unnamed(variable: Variable) -> bool:
     )
 
 
-DIALECT = Dialect("DNE", NUMBERED | {"experience"}, name=_NAME, state=_NAME, longest=30, unnamed=_unnamed)
+DIALECT = Dialect(
+    "DNE", NUMBERED | {"experience"}, name=_NAME, state=_NAME, longest=30, unnamed=_unnamed, comment="// {}"
+)
 
 
 def read(source: FileText) -> NetworkFile:

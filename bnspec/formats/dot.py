@@ -37,7 +37,9 @@ HTML: /<(?:[^<>]++|<[^<>]*+>)*+>/
 ARROW.2: /<->|->|<-@|<-|--@|--|@->|@-@|@--/
 %ignore /\s+/
 """
-_DIALECT = Dialect("DOT", {"labels", "decisions", "unsettled direction"}, name=matching(r"[^\r]+"), graphs=True)
+DIALECT = Dialect(
+    "DOT", {"labels", "decisions", "unsettled direction"}, name=matching(r"[^\r]+"), graphs=True, comment="// {}"
+)
 _USED = ("label", "dir", "style", "pos", "latent", "unobserved")
 _Attributes = dict[str, str]
 
@@ -133,7 +135,7 @@ def read(source: FileText) -> NetworkFile:
 
 
 def write(network: NetworkFile, notes: list[Diagnostic]) -> str:
-    network = fitted(network, _DIALECT, notes)
+    network = fitted(network, DIALECT, notes)
     nodes, graph = with_utilities(network.variables, network.graph, network.utilities)
     names = [quoted(node.name) for node in nodes]
     lines = [f"digraph {quoted(network.name)} {{", r'  node [label="\N"];']

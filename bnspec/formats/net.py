@@ -44,6 +44,7 @@ DIALECT = Dialect(
     # pgmpy splits a state at spaces, commas and brackets, and reads ASCII alone. bnlearn takes `%` for a comment and
     # counts braces, even in quotes.
     state=matching(r"(?!.*/[/*])[!#$&'*+\--\[\]-z|~]+"),
+    comment="% {}",
 )
 # SamIam reads ASCII alone. bnlearn and pgmpy look for blocks, and pgmpy for C's comments, inside quotes too.
 _UNSAFE = re.compile(

@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise, product
 
@@ -10,6 +10,7 @@ from bnspec.core.arrays import Floats
 from bnspec.core.diagnostics import Diagnostic, error
 from bnspec.core.diagram import Utility
 from bnspec.core.files import MAX_SPEC_BYTES
+from bnspec.core.graph import Edge, edges_of
 from bnspec.core.quoting import quote, scalar
 from bnspec.core.scales import runs_downwards
 from bnspec.core.variable import DEFAULT_MISSING, Variable
@@ -18,7 +19,7 @@ from bnspec.formats.numbers import decimal_rows, shortest
 from bnspec.formats.writing import DETAILS, Dialect, fitted, left_out
 
 DIALECT = Dialect(
-    "a spec", {*DETAILS, "tables", "decisions", "experience", "description"}, name=str.isprintable, graphs=True
+    "a spec", {*DETAILS, "tables", "decisions", "experience", "description", "marks"}, name=str.isprintable, graphs=True
 )
 _LONGEST_KEY = 1000
 """YAML wants a `?` before a longer key."""
@@ -45,16 +46,8 @@ def write(network: NetworkFile, notes: list[Diagnostic]) -> str:
     edges = [
         f"{', '.join(names[p] for p in parents)} -> {names[v]}" for v, parents in enumerate(network.graph) if parents
     ]
-    if unstated := sorted(network.open_edges | network.learned):
-        lines += [
-            "",
-            "# Nobody stated the direction of these edges, but `do` takes all of `edges` as stated. Check each:",
-        ]
-        lines += [
-            f"#   {names[a]} -> {names[b]}{' (could as well be reversed)' * ((a, b) in network.open_edges)}"
-            for a, b in unstated
-        ]
     lines += ["", "edges:" if edges else "edges: []", *(f"  - {scalar(edge, flow=False)}" for edge in edges)]
+    lines += _unstated(network, names)
     tables = []
     for v, table in enumerate(network.tables):
         if table is not None and not variables[v].decision:
@@ -65,6 +58,34 @@ def write(network: NetworkFile, notes: list[Diagnostic]) -> str:
     if len(text.encode()) > MAX_SPEC_BYTES:
         raise error("too-large", f"the spec would be past its limit of {MAX_SPEC_BYTES:,} bytes", hint="write `.json`")
     return text
+
+
+def _unstated(network: NetworkFile, names: Sequence[str]) -> list[str]:
+    """The marks of a learned graph, and the rules that its search had."""
+
+    def listed(key: str, pairs: Iterable[tuple[Iterable[int], Iterable[int]]], indent: str = "  ") -> list[str]:
+        texts = [" -> ".join(", ".join(names[v] for v in end) for end in pair) for pair in pairs]
+        return [f"{indent}{key}:", *(f"{indent}  - {scalar(text, flow=False)}" for text in texts)] if texts else []
+
+    def edges(key: str, own: Iterable[Edge], indent: str = "  ") -> list[str]:
+        return listed(key, (([a], [b]) for a, b in sorted(own)), indent)
+
+    marks = [*edges("open_edges", network.open_edges), *edges("learned_edges", network.learned)]
+    marks += ["  copies:"] * bool(network.copies)
+    for copy in network.copies:
+        holder, other = (scalar(network.variables[v].name, flow=False) for v in (copy.holder, copy.other))
+        marks += [f"    - holder: {holder}", f"      other: {other}", *edges("edges", copy.edges, " " * 6)]
+    marks += ["  missing_links: true"] * (network.barred is not None)
+    # A format may have added edges into a decision, and to forbid a copy's edge would settle the choice.
+    free = {*edges_of(network.graph), *(copy.swapped(edge) for copy in network.copies for edge in copy.edges)}
+    barred = defaultdict[tuple[int, ...], list[int]](list)
+    for parents, children in network.barred or ():
+        for child in children:
+            barred[tuple(p for p in parents if (p, child) not in free)].append(child)
+    rules = listed("forbidden", (pair for pair in barred.items() if pair[0]))
+    rules += ["  trust_learned_directions: true"] * network.trust_learned
+    note = "# A search found this graph. `do` is refused where it hangs on a line below, until you delete it."
+    return [*(["", note, "unstated:", *marks] if marks else []), *(["", "structure:", *rules] if rules else [])]
 
 
 def _key(text: str, indent: str) -> str:

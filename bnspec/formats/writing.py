@@ -45,7 +45,7 @@ class Dialect:
 
     title: str
     keeps: Collection[str]
-    """Keys of `DETAILS`, "tables", "decisions", "experience", "description" and "unsettled direction"."""
+    """Keys of `DETAILS`, "tables", "decisions", "experience", "description", "unsettled direction" and "marks"."""
     name: Allowed = bool
     state: Allowed = bool
     graphs: bool = False
@@ -56,6 +56,8 @@ class Dialect:
     """Whether a name that we make must be ASCII."""
     unnamed: Callable[[Variable], bool] = lambda _: False
     """Whether the format gives a variable's states back without their names."""
+    comment: str = ""
+    """A line of comment, with `{}` for its text. Comments keep the marks of a learned graph."""
 
     def names(self, variables: Sequence[Variable]) -> tuple[str, ...]:
         return _renamed([variable.name for variable in variables], self.name, "v", self)
@@ -114,16 +116,20 @@ def _note_losses(network: NetworkFile, dialect: Dialect, notes: list[Diagnostic]
     held["tables"] += [utility.name for utility in network.utilities]
     held["experience"] = [variables[v].name for v in sorted(network.experience)]
     held["description"] = [network.name] if network.description else []
+    if network.barred is not None and "tables" in dialect.keeps and not dialect.comment:
+        held["mark on the links that the search may have missed"] = [network.name] * ("marks" not in dialect.keeps)
     for what, edges in (
         ("unsettled direction", network.open_edges),
         ("mark on the learned direction", network.learned),
         ("mark on the choice between copies", {edge for copy in network.copies for edge in copy.edges}),
     ):
-        if edges and what not in dialect.keeps:
+        if edges and what not in dialect.keeps and "marks" not in dialect.keeps:
             note = left_out(
                 what, [f"{variables[p].name} -> {variables[c].name}" for p, c in sorted(edges)], dialect.title
             )
             hint = "the new file states these arrows as they stand, so check them before you ask it about `do`"
+            if dialect.comment:
+                hint = "bnspec reads this back from a comment, but other programs take these arrows as stated"
             notes.append(replace(note, hint=hint * ("tables" in dialect.keeps)))
     notes += [
         left_out(what, names, dialect.title) for what, names in held.items() if names and what not in dialect.keeps

@@ -26,7 +26,7 @@ def _identifier(text: str) -> bool:
     return text.isprintable() and bool(re.fullmatch(IDENTIFIER, re.sub(r"[^\0-\x7f]", "a", text)))
 
 
-DIALECT = Dialect("XDSL", NUMBERED, name=_identifier, state=_identifier, ascii=False)
+DIALECT = Dialect("XDSL", NUMBERED, name=_identifier, state=_identifier, ascii=False, comment="<!-- {} -->")
 _DEFINITIONS = {
     "cpt": "probabilities",
     "deterministic": "resultingstates",

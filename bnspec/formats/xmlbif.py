@@ -12,7 +12,7 @@ from bnspec.formats.text import FileText
 from bnspec.formats.writing import ANNOTATED, Dialect, fitted, left_out, matching, network_name
 from bnspec.formats.xml_tree import TEXT, Element, document, escaped, parse
 
-DIALECT = Dialect("XMLBIF", ANNOTATED | {"decisions"}, name=matching(TEXT), state=matching(TEXT))
+DIALECT = Dialect("XMLBIF", ANNOTATED | {"decisions"}, name=matching(TEXT), state=matching(TEXT), comment="<!-- {} -->")
 
 
 def read(source: FileText) -> NetworkFile:

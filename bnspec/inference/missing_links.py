@@ -12,6 +12,7 @@ from bnspec.core.graph import Edge, ancestors, mutilated, reverse, topological_o
 from bnspec.core.model import Model
 from bnspec.core.quoting import quote, scalar
 from bnspec.inference.bearing import has_bearing
+from bnspec.inference.copied_columns import copies_at
 from bnspec.inference.open_edges import arrows
 from bnspec.inference.query import Query
 
@@ -27,7 +28,9 @@ class Gap:
 
 
 def gaps(model: Model, terms: Iterable[Query]) -> list[Gap]:
-    if model.barred is None or not (setting := [term for term in terms if term.do]):
+    # To set a copy has a refusal of its own.
+    setting = [term for term in terms if term.do and not copies_at(model, dict(term.do))]
+    if model.barred is None or not setting:
         return []
     order, found = topological_order(model.graph), list[Gap]()
     for term in setting:

@@ -111,17 +111,19 @@ def build(
     if plan.fit.keeps_tables and graphs.inherited:
         knowledge = _with_inherited(plan, graphs, executor)
     fit, em = fit_tables(plan, graph, knowledge, plan.fit, data, executor, source=source, intervals=intervals)
+    earlier = plan.unstated.among({*edges_of(graph)})
+    open_edges = graphs.open_edges | earlier.open_edges
     model = Model(
         plan.name,
         variables,
         graph,
         fit.tables,
-        graphs.open_edges,
+        open_edges,
         plan.description,
-        learned_edges=unstated_edges(plan, graph) - graphs.open_edges,
+        learned_edges=unstated_edges(plan, graph) - open_edges,
         trust_learned_directions=plan.trust_learned_directions,
-        copies=graphs.copied_columns,
-        barred=barred(plan, graph, graphs.alike) if plan.steps and data else None,
+        copies=tuple(dict.fromkeys((*graphs.copied_columns, *earlier.copies))),
+        barred=barred(plan, graph, graphs.alike) if plan.steps and data else earlier.barred,
     )
     for fact in plan.facts:
         try:

@@ -6,10 +6,16 @@ from bnspec.compiler.plan import Plan
 from bnspec.core.graph import Edge, Graph, edges_of
 
 
+def directed(plan: Plan) -> frozenset[Edge]:
+    """The required edges but those of estimates: whoever gives a number has not said what causes what."""
+    estimates = {estimate.origin for estimate in plan.knowledge.estimates}
+    return frozenset(edge for edge, origin in plan.required.items() if origin not in estimates)
+
+
 def unstated_edges(plan: Plan, graph: Graph) -> frozenset[Edge]:
     """The edges of `graph` that no line of the spec points as they stand."""
     if not plan.steps:
-        return frozenset()
+        return plan.unstated.edges.intersection(edges_of(graph))
     used = {"expert", *(name for step in plan.steps for name in step.inputs)}
     believed, denied = defaultdict[Edge, float](float), set[Edge]()
     for belief in (belief for name, opinion in plan.opinions.items() if name in used for belief in opinion.beliefs):
@@ -18,9 +24,7 @@ def unstated_edges(plan: Plan, graph: Graph) -> frozenset[Edge]:
         else:
             denied.add(belief.edge)
     influences = {(constraint.if_linked, constraint.child) for constraint in plan.knowledge.constraints}
-    # An estimate needs its edges, but whoever gives a number has not said what causes what.
-    estimates = {estimate.origin for estimate in plan.knowledge.estimates}
-    required = {edge for edge, origin in plan.required.items() if origin not in estimates}
+    required = directed(plan)
 
     def stated(edge: Edge) -> bool:
         reverse = edge[1], edge[0]
@@ -31,4 +35,4 @@ def unstated_edges(plan: Plan, graph: Graph) -> frozenset[Edge]:
             return believed[edge] > believed[reverse]
         return (edge in influences or reverse in denied) and not (reverse in influences or edge in denied)
 
-    return frozenset(edge for edge in edges_of(graph) if not stated(edge))
+    return frozenset(edge for edge in edges_of(graph) if edge in plan.unstated.edges or not stated(edge))

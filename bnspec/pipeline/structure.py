@@ -15,6 +15,7 @@ from bnspec.core.knowledge import Belief, Opinion
 from bnspec.core.model import Copy
 from bnspec.data.coded import Data
 from bnspec.pipeline.copies import Copies
+from bnspec.pipeline.directions import directed
 from bnspec.spec.steps import StepName
 from bnspec.spec.steps.learn import LearnOptions
 from bnspec.structure.bootstrap import bootstrap, on_resamples
@@ -188,8 +189,9 @@ def _oriented(
     constraints = plan.knowledge.constraints
     hints = [Belief((c.if_linked, c.child), True, _IF_LINKED, c.origin) for c in constraints if c.if_linked is not None]
     nearest, open_edges = orient(graph, step.rules, (*beliefs, *hints))
-    if not keep:
-        return nearest, open_edges
+    graph = graph if keep else nearest
+    if (required := step.rules.required & directed(plan)) != step.rules.required:
+        nearest, open_edges = orient(graph, replace(step.rules, required=required), (*beliefs, *hints))
     # An edge that could as well follow the expert is open.
     return graph, frozenset((a, b) for a, b in edges_of(graph) if a not in nearest[b] or (a, b) in open_edges)
 

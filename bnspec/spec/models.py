@@ -56,6 +56,30 @@ class StructureSpec(Section):
     """Whether `do` may rest on directions that only the data gave. Otherwise each edge at its variable is stated."""
 
 
+class CopySpec(Section):
+    """Edges that could as well be at a copied column."""
+
+    holder: Name
+    """The variable that has them."""
+    other: Name
+    """Its copy."""
+    edges: Many[EdgeItem]
+    """The edges in doubt."""
+
+
+class UnstatedSpec(Section):
+    """What nobody has stated of `edges` that a search found. `bnspec convert` writes it."""
+
+    open_edges: Many[EdgeItem] = []
+    """Edges that could as well run the other way."""
+    learned_edges: Many[EdgeItem] = []
+    """Edges whose direction only the data gave."""
+    copies: list[CopySpec] = []
+    """Edges that could as well be at a copied column."""
+    missing_links: bool = False
+    """Whether an edge that the graph lacks, and `structure` allows, may only have been missed."""
+
+
 class DriftSpec(Section):
     """How far a model may move from its lock file."""
 
@@ -84,6 +108,8 @@ class Spec(Section):
     """The variable that the model is to predict. Automatic bins, a learned graph and the tables are chosen for it."""
     edges: GraphSpec | None = None
     """The expert's graph. With no structure step it is the model's graph; otherwise the data may overrule it."""
+    unstated: UnstatedSpec | None = None
+    """What nobody has stated of `edges`, where a search found them."""
     structure: StructureSpec | None = None
     """Hard rules for the graph."""
     networks: dict[Name, GraphSpec] = {}

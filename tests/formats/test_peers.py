@@ -18,6 +18,9 @@ RANDOM = random_model(1, size=8, max_states=4, max_parents=3, concentration=0.2)
 AWKWARD = replace(
     GARDEN,
     name="my garden",
+    open_edges=frozenset({(0, 2)}),
+    learned_edges=frozenset({(1, 2)}),
+    barred=(((2,), (0, 1)),),
     description="Rain = wet; mostly.",
     variables=(
         Variable("table", ("<=50K", "1.5"), label='Say "rain"', description="Rain, in mm.", position=(-1.5, 2)),
@@ -34,17 +37,23 @@ NUMBERED = replace(
         GARDEN.variables[2],
     ),
 )
+MARKED = replace(
+    AWKWARD,
+    variables=tuple(
+        replace(own, name=name) for own, name in zip(GARDEN.variables, ["nodes", "variable_2", "a--b"], strict=True)
+    ),
+)
 PGMPY = {".bif": "BIF", ".bifxml": "XMLBIF", ".net": "NET", ".xdsl": "XDSL"}
 
 
-@pytest.mark.parametrize("model", [RANDOM, AWKWARD, NUMBERED])
+@pytest.mark.parametrize("model", [RANDOM, AWKWARD, NUMBERED, MARKED])
 @pytest.mark.parametrize("extension", PGMPY)
 def test_pgmpy_reads_what_we_write(tmp_path, extension, model):
     write(model, path := tmp_path / f"a{extension}")
     assert_same(from_pgmpy(getattr(readwrite, f"{PGMPY[extension]}Reader")(str(path)).get_model()), read_model(path))
 
 
-@pytest.mark.parametrize("model", [RANDOM, AWKWARD, NUMBERED])
+@pytest.mark.parametrize("model", [RANDOM, AWKWARD, NUMBERED, MARKED])
 @pytest.mark.parametrize("extension", [".bif", ".bifxml", ".net"])
 def test_pyagrum_reads_what_we_write(tmp_path, extension, model):
     write(model, path := tmp_path / f"a{extension}")
@@ -52,7 +61,7 @@ def test_pyagrum_reads_what_we_write(tmp_path, extension, model):
 
 
 @pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R with bnlearn")
-@pytest.mark.parametrize("model", [RANDOM, AWKWARD, NUMBERED])
+@pytest.mark.parametrize("model", [RANDOM, AWKWARD, NUMBERED, MARKED])
 @pytest.mark.parametrize("kind", ["bif", "net"])
 def test_bnlearn_reads_what_we_write_and_we_read_its_dsc(tmp_path, kind, model):
     write(model, path := tmp_path / f"a.{kind}")
