@@ -61,10 +61,3 @@ def test_two_runs_at_once_leave_whole_files(tmp_path):
     assert [process.returncode for process in processes] == [0, 0]
     assert sorted(contents(tmp_path)) == ["model.json", "report.html", "run.json"]
     assert bnspec.read(tmp_path / "model.json").query("Storm")["yes"] == pytest.approx(0.25)
-
-
-def test_kernels_run_with_nowhere_to_cache_them(tmp_path):
-    nowhere = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserWideCacheLocator", "XDG_CACHE_HOME": os.devnull, "HOME": os.devnull}
-    with start("sample", PLANT, "--rows", 3, "--out", tmp_path / "rows.csv", env=os.environ | nowhere) as process:
-        process.communicate()
-    assert len((tmp_path / "rows.csv").read_text().splitlines()) == 4

@@ -38,6 +38,7 @@ def run(tmp_path):
         for name, text in FILES.items():
             (tmp_path / f"{name}.py").write_text(text.replace(*edits.get(name, ("", ""))))
         environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "BNSPEC_KERNELS": "compiled"}
+        environment["XDG_CACHE_HOME"] = str(tmp_path / "home")
         command = [sys.executable, "-B", tmp_path / "main.py"]
         return subprocess.run(command, env=environment, capture_output=True, text=True, check=True).stdout.strip()
 
@@ -67,20 +68,29 @@ def test_a_damaged_cache_is_rebuilt(run, tmp_path):
     assert run() == "106 kept"
 
 
+def test_a_read_only_install_loads_what_is_there_and_compiles_the_rest(run):
+    # File modes would not stop root.
+    refusal = "import tempfile\ndef refuse(**_): raise PermissionError\ntempfile.TemporaryFile = refuse\nUNUSED"
+    assert run(limits=("UNUSED", refusal)) == "106 kept"
+    for _ in range(2):
+        assert run(limits=("UNUSED", refusal), parts=("100", "200")) == "206 compiled"
+
+
 @pytest.mark.skipif(os.name == "nt", reason="files have no numbered owner")
 def test_another_users_file_is_neither_loaded_nor_written_through(monkeypatch, tmp_path):
-    store, key = cache.Store(len, str(tmp_path / "cache"), ""), ((), "machine", None)
+    monkeypatch.setattr(cache, "_folders", lambda _: ([tmp_path / "cache"], tmp_path / "cache"))
+    store, key = cache.Store(len, ""), ()
     monkeypatch.setattr(cache, "_ingredients", lambda *_: ())
-    store.save(key, "code")
-    assert store.load(key) == "code"
+    store.save(key, b"code")
+    assert store.sound(key) == b"code"
 
     [file], notes = store.folder.iterdir(), tmp_path / "notes.txt"
     notes.write_text("mine")
     file.unlink()
     file.symlink_to(notes)
-    store.save(key, "code")
-    assert (store.load(key), notes.read_text()) == ("code", "mine")
+    store.save(key, b"code")
+    assert (store.sound(key), notes.read_text()) == (b"code", "mine")
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "fstat", lambda _: os.stat_result(10 * [54321]))
-        assert store.load(key) is None
+        assert store.sound(key) is None

@@ -13,7 +13,8 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core import serialize
+from numba.core import caching, compiler, registry, serialize
+from numba.core.runtime import rtsys
 
 from bnspec.core.diagnostics import BnspecError
 from bnspec.core.files import write_files
@@ -55,43 +56,67 @@ def _is_trusted(owner: int) -> bool:
     return not hasattr(os, "geteuid") or owner in (os.geteuid(), 0) or owner == Path(__file__).stat().st_uid
 
 
-class Store:
-    """Stands in for numba's index and data files, which heed only the kernel's own file and trust what they hold.
+def _folders(function: Callable[..., Any]) -> tuple[list[Path], Path | None]:
+    """Numba's usual ones, as far as the first that can be written, and that one. Those before it may still be read."""
+    kinds = [caching.UserProvidedCacheLocator] * bool(numba.config.CACHE_DIR)
+    folders = []
+    for kind in (*kinds, caching.InTreeCacheLocator, caching.UserWideCacheLocator):
+        locator = kind(function, inspect.getfile(function))
+        folders.append(Path(locator.get_cache_path()))
+        with suppress(OSError):
+            locator.ensure_cache_path()
+            return folders, folders[-1]
+    return folders, None
+
+
+class Store(caching.NullCache):  # type: ignore[misc]
+    """Stands in for numba's cache, which heeds only the kernel's own file and trusts what it finds.
 
     Each signature has one file: a digest of the ingredients and the code, then the code. A stale file and a damaged
     one both fail that digest, and are compiled again and replaced.
     """
 
-    def __init__(self, function: Callable[..., Any], folder: str, options: str) -> None:
-        self._function, self.folder, self._options = function, Path(folder), options
+    def __init__(self, function: Callable[..., Any], options: str) -> None:
+        self._function, self._options = function, options
+        self._folders, self.folder = _folders(function)
 
-    def sound(self, key: tuple[Any, ...]) -> bytes | None:
+    def sound(self, types: tuple[Any, ...]) -> bytes | None:
         """The code, if it is there and can be trusted."""
-        with suppress(OSError), self._path(key).open("rb") as file:
-            stored = file.read() if _is_trusted(os.fstat(file.fileno()).st_uid) else b""
-            if stored[:32] == self._seal(key, stored[32:]):
-                return stored[32:]
+        for folder in self._folders:
+            with suppress(OSError), (folder / self._name(types)).open("rb") as file:
+                stored = file.read() if _is_trusted(os.fstat(file.fileno()).st_uid) else b""
+                if stored[:32] == self._seal(types, stored[32:]):
+                    return stored[32:]
         return None
 
-    def load(self, key: tuple[Any, ...]) -> Any:
-        return pickle.loads(code) if (code := self.sound(key)) else None
+    def save(self, types: tuple[Any, ...], code: bytes) -> None:
+        if self.folder:
+            # A full disk costs the next run a compilation, and this one nothing.
+            with suppress(BnspecError, OSError):
+                path = self.folder / self._name(types)
+                path.unlink(missing_ok=True)  # another's file would pass on its mode, or be a link
+                write_files({path: self._seal(types, code) + code})
 
-    def save(self, key: tuple[Any, ...], compiled: Any) -> None:
-        code = serialize.dumps(compiled)
-        # A full disk costs the next run a compilation, and this one nothing.
-        with suppress(BnspecError, OSError):
-            self._path(key).unlink(missing_ok=True)  # another's file would pass on its mode, or be a link
-            write_files({self._path(key): self._seal(key, code) + code})
+    def load_overload(self, types: tuple[Any, ...], context: Any) -> Any:
+        if not (code := self.sound(types)):
+            return None
+        # Finished code needs only the runtime. Numba would import all that its compiler knows.
+        rtsys.initialize(context)
+        return compiler.CompileResult._rebuild(context, *pickle.loads(code))
 
-    def _path(self, key: tuple[Any, ...]) -> Path:
-        signature, machine, _ = key
-        variant = hashlib.sha256(repr((list(map(str, signature)), machine, sys.version_info[:2])).encode())
+    def save_overload(self, types: tuple[Any, ...], compiled: Any) -> None:
+        if not compiled.library.has_dynamic_globals:  # which are addresses in this process
+            self.save(types, serialize.dumps(compiled._reduce()))
+
+    def _name(self, types: tuple[Any, ...]) -> str:
+        machine = registry.cpu_target.target_context.codegen().magic_tuple()
+        variant = hashlib.sha256(repr((list(map(str, types)), machine, sys.version_info[:2])).encode())
         module = self._function.__module__.rpartition(".")[2]
-        return self.folder / f"{module}.{self._function.__name__}-{variant.hexdigest()[:16]}.nbc"
+        return f"{module}.{self._function.__name__}-{variant.hexdigest()[:16]}.nbc"
 
-    def _seal(self, key: tuple[Any, ...], code: bytes) -> bytes:
-        signature, *rest = key
+    def _seal(self, types: tuple[Any, ...], code: bytes) -> bytes:
         versions = numba.__version__, np.__version__
         settings = [getattr(numba.config, name, None) for name in _SETTINGS]
-        ingredients = list(_ingredients((self._function, *signature), [], set()))
-        return hashlib.sha256(repr((self._options, versions, settings, rest, ingredients)).encode() + code).digest()
+        ingredients = list(_ingredients((self._function, *types), [], set()))
+        made_of = self._options, versions, settings, self._name(types), ingredients
+        return hashlib.sha256(repr(made_of).encode() + code).digest()

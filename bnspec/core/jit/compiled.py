@@ -5,13 +5,12 @@ its callers in turn. Here a routine is only translated, and LLVM works once, on 
 """
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from typing import Any
 
 import numba
 from llvmlite import binding as llvm
-from numba.core import caching, codegen, compiler, registry
+from numba.core import codegen, compiler, registry
 from numba.core.typed_passes import NativeLowering
 from numba.core.typing import templates
 from numba.extending import lower_builtin
@@ -137,14 +136,7 @@ class Compiled:
         options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "no_rewrites": True}
         allocates = not {"copy", "empty", "zeros"}.isdisjoint(function.__code__.co_names)
         self.run = numba.njit(**options, _nrt=allocates, pipeline_class=_KernelCompiler)(function)
-        self.store: Store | None = None
-        # With no folder to write to, not even the user's own, every process compiles afresh.
-        with suppress(RuntimeError):
-            self.run._cache = caching.FunctionCache(function)
-            self.store = self.run._cache._cache_file = Store(function, self.run._cache.cache_path, _OPTIONS)
+        self.store = self.run._cache = Store(function, _OPTIONS)
 
     def types(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
         return tuple(map(numba.typeof, arguments))
-
-    def is_kept(self, types: tuple[Any, ...]) -> bool:
-        return bool(self.store and self.store.sound(self.run._cache._index_key(types, self.run.targetctx.codegen())))

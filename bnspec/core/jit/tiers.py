@@ -87,8 +87,9 @@ class Kernel:
             return True
         if self.types is None:
             types = self.compiled.types(arguments)
-            self.is_kept = self.compiled.is_kept(types)
-            if self.types is None and not self.is_kept and self.compiled.store:  # another thread may have been first
+            self.is_kept = bool(self.compiled.store.sound(types))
+            # Another thread may have been first.
+            if self.types is None and not self.is_kept and self.compiled.store.folder:
                 self.types = types
                 _Process.background.add(self)
             self.types = types
@@ -99,8 +100,8 @@ class Kernel:
             background.start()
         if own < _TO_LOAD:
             return True
-        if self.compiled.store:
-            self._note_slow_run(self.compiled.store.folder)
+        if folder := self.compiled.store.folder:
+            self._note_slow_run(folder)
         has_nothing_to_compile = background.is_at(self) and set(background.waiting.copy()) <= {self}
         price = self._price + (0 if _Process.has_waited else _TO_START)
         return own < price and (total < _Process.patience or has_nothing_to_compile)
@@ -118,7 +119,8 @@ class Kernel:
     def _wait_for_code(self) -> None:
         if not _Process.has_waited:
             _Process.has_waited = True
-            logging.getLogger("bnspec").info("compiling for this machine; later runs skip this")
+            condition = "" if self.compiled.store.folder else " if NUMBA_CACHE_DIR names a folder that can be written"
+            logging.getLogger("bnspec").info("compiling for this machine; later runs skip this%s", condition)
         _Process.spent += self._price
         background = _Process.background
         background.take(self)
