@@ -160,6 +160,13 @@ def test_the_estimate_and_intervals_are_near_those_of_rejection_sampling():
         assert ends == pytest.approx(np.quantile(draws[kept], [0.05, 0.95]), abs=0.3 * deviation)
 
 
+def test_where_facts_are_too_costly_to_check_a_cell_still_keeps_to_its_own():
+    facts = ["0.1 <= P(T=yes | D=no) <= 0.12", "0.4 <= P(U=yes) <= 0.6"]
+    with patch.object(sampler, "_WORK", 0), patch("bnspec.parameters.facts.draws._INTERVAL_WORK", 12):
+        row = bnspec.run(spec(facts, ["D -> T -> U"], "DTU")).record["fit"]["tables"][1]["rows"][0]
+    assert [row["lower"][1], row["upper"][1]] == pytest.approx([0.101, 0.119], abs=0.001)
+
+
 def test_a_fact_with_much_room_changes_nothing():
     data = cases([500, 100, 50, 350])
     with_it, without = (bnspec.run(spec(facts), data=data).network for facts in (["P(T=yes) <= 0.9"], []))

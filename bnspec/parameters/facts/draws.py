@@ -21,7 +21,12 @@ from bnspec.parameters.target.tuning import TunedPosterior
 
 _INTERVAL_DRAWS, _INTERVAL_CELLS = 400, 20_000_000
 _INTERVAL_WORK = 200_000
-"""Past this much work for one set of tables, the cells' intervals rest on the facts' linear approximations."""
+"""For one set of tables. The cells' intervals take the facts that would cost more than this as linear.
+
+Those rest on many tables, and hold no one cell tightly.
+"""
+_AMPLE = 3
+"""Standard deviations of room, with which a fact rules out few draws."""
 _OWN_SLOPES = 100_000
 """Up to so many equalities times cells, each draw goes by its own slopes, since the centre's mislead a far one."""
 _ROUNDS, _AIMING, _PATIENCE, _SHRINKING = 60, 3, 8, 0.25
@@ -52,7 +57,7 @@ class GivenFacts(Revised):
 
     def cells(self, count: int, seed: int) -> Floats:
         if self.sampled is None:
-            return self._drawn(count, seed, exact=True)
+            return self._drawn(count, seed)
         drawn = self._before.cells(count, seed)
         chosen = seeds.generator(seed, "facts").permutation(len(self.sampled))
         drawn[:, self._system.cells] = self.sampled[np.resize(chosen, count)]
@@ -85,14 +90,14 @@ class GivenFacts(Revised):
             return None
         sampler = Sampler(self._problem, self._before, self._system, self._posterior, self.centre)
         with one_blas_thread(), np.errstate(all="ignore"):
-            return sampler.sample(lambda count: self._drawn(count, self._problem.seed, True)[:, self._system.cells])
+            return sampler.sample(lambda count: self._drawn(count, self._problem.seed)[:, self._system.cells])
 
     @cached_property
     def _sample(self) -> Floats:
         if self.sampled is not None:
             return self.sampled
         count = int(np.clip(_INTERVAL_CELLS // len(self._layout.row_of), 20, _INTERVAL_DRAWS))
-        return self._drawn(count, self._problem.seed, self._system.work <= _INTERVAL_WORK)[:, self._system.cells]
+        return self._drawn(count, self._problem.seed, _INTERVAL_WORK)[:, self._system.cells]
 
     def _with_cells(self, tables: Tables, own: Floats) -> Tables:
         cells, moving = self._layout.join(tables), self.centre.variances > 0
@@ -100,23 +105,38 @@ class GivenFacts(Revised):
         return self._layout.tables(cells)
 
     @one_blas_thread()
-    def _drawn(self, count: int, seed: int, exact: bool) -> Floats:
+    @np.errstate(all="ignore")
+    def _drawn(self, count: int, seed: int, work: float = np.inf) -> Floats:
+        """They meet the cheapest facts exactly, as many as one draw's `work` allows."""
         system, centre, mean = self._system, self.centre, self._posterior.mean
-        drawn = self._before.cells(count, seed)
+        drawn, order = self._before.cells(count, seed), np.argsort(system.works, kind="stable")
+        checked = np.sort(order[(system.works[order].cumsum() <= work) | (system.work <= work)])
+        rooms = np.minimum(centre.values - centre.low, centre.high - centre.values) / np.sqrt(self._gram.diagonal())
+        if (rooms[: len(order)] > _AMPLE).all():
+            values = self._values(drawn[:, system.cells], checked)
+            met = ((system.low <= values) & (values <= system.high)).all(axis=1)
+            if met.mean() > 0.9:
+                drawn[~met] = drawn[met][: np.count_nonzero(~met)]
+                return drawn
         # A cell that fell keeps its relative spread. One that rose gains the gamma variate of the cases that it gained.
         ess, rng = np.minimum(self._posterior.ess, 1e15), seeds.generator(seed, "facts")
         gained = rng.standard_gamma(ess * np.maximum(centre.point - mean, 0), (count, len(mean))) / ess
         points = drawn[:, system.cells] * np.minimum(centre.point / np.maximum(mean, 1e-300), 1) + gained
         points = system.moved(np.maximum(points, 1e-30 * centre.point), np.zeros(()))
-        with np.errstate(all="ignore"):
-            values = centre.values + (points / np.maximum(centre.point, 1e-300) - 1) @ centre.slopes.T
-            if exact:
-                found = self._linear(system.values(points))
-                values[:, : found.shape[1]] = np.where(np.isfinite(found), found, values[:, : found.shape[1]])
-            aims, pushes, gains = self._filtered(values, rng)
-            points = self._pushed(points, pushes)
-            drawn[:, system.cells] = self._corrected(points, aims, gains) if exact else self._constrained(points)
+        values = centre.values + (points / np.maximum(centre.point, 1e-300) - 1) @ centre.slopes.T
+        found = self._linear(self._values(points, checked))[:, checked]
+        values[:, checked] = np.where(np.isfinite(found), found, values[:, checked])
+        aims, pushes, gains = self._filtered(values, rng)
+        drawn[:, system.cells] = self._corrected(self._pushed(points, pushes), aims, gains, checked)
         return drawn
+
+    def _values(self, points: Floats, checked: Ints) -> Floats:
+        """Of the bounds. Those that are not `checked` have the centre's."""
+        if len(checked) == (count := len(self._system.bounds)):
+            return self._system.values(points)
+        values = np.tile(self.centre.values[:count], (len(points), 1))
+        values[:, checked] = self._system.of_columns(np.ascontiguousarray(points.T), checked).T
+        return values
 
     def _pushed(self, points: Floats, pushes: Floats) -> Floats:
         """In logits, so that a draw whose row is nearly certain stays so."""
@@ -163,13 +183,13 @@ class GivenFacts(Revised):
     def _live(self) -> Ints:
         return np.flatnonzero((self._gram.diagonal() > 1e-20) & np.isfinite(self.centre.values))
 
-    def _corrected(self, points: Floats, aims: Floats, gains: Floats) -> Floats:
+    def _corrected(self, points: Floats, aims: Floats, gains: Floats, checked: Ints) -> Floats:
         """Newton steps. Where they fail, the rows on which a broken fact rests most are drawn towards the centre.
 
         Draws that still fail give their places to others or, if most do, go to the centre with all their rows.
         """
         system, centre, count = self._system, self.centre, len(self._system.bounds)
-        live, covariances = self._live[self._live < count], gains @ self._gram
+        live, covariances = np.intersect1d(self._live, checked), gains @ self._gram
         equal = live[(centre.low >= centre.high)[live]]
         ranges = live[((centre.low < centre.high) & (covariances.diagonal() > 1e-9 * self._gram.diagonal()))[live]]
         inverse = np.linalg.pinv(self._gram[equal][:, equal], 1e-12, hermitian=True)
@@ -181,7 +201,7 @@ class GivenFacts(Revised):
         for number in range(_ROUNDS):
             checkpoint()
             points, values = self._constrained(points), aims.copy()
-            values[:, :count] = system.values(points)
+            values[:, :count] = self._values(points, checked)
             # The centre meets every fact, but one that holds by a fixed 0 has no logarithm there.
             excess = np.nan_to_num(np.maximum(centre.low - values, values - centre.high), nan=1)
             excess = np.where(np.isfinite(centre.values), excess, 0)[:, :count]
