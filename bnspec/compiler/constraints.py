@@ -23,7 +23,6 @@ _MOVE = "a constraint is on one variable's table; other statements go under `che
 _CONVEX = "`abs(...)` may only be bounded from above, as in `abs(...) <= 0.1`, and at most eight times a statement"
 _FACT = "it is a fact about the whole model, so move it to `facts`:"
 _OVERALL = "it is an estimate of the whole model, so say so:"
-_NO_OVERALL = "a model with decisions takes it only as a fact, which is certain:"
 
 
 @dataclass
@@ -57,13 +56,7 @@ def lower_constraints(
         with context.trying():
             resolver, lowered = Resolver(context.names, item.statement), Lowered(item.origin)
             if isinstance(statement, Comparison):
-                lower_comparison(resolver, statement, lowered)
-                # As a fact, an estimate would be certain.
-                if lowered.as_fact and isinstance(item, EstimateItem):
-                    if any(variable.decision for variable in context.variables):
-                        lowered.as_fact = lowered.as_fact.replace(_FACT, _NO_OVERALL, 1)
-                    else:
-                        lowered.as_fact = f"{_OVERALL}\n- {{estimate: {scalar(item.origin.text)}, overall: true}}"
+                lower_comparison(resolver, statement, lowered, is_estimate=isinstance(item, EstimateItem))
             elif isinstance(statement, syntax.Influence):
                 _influence(resolver, statement, lowered)
             else:
@@ -87,10 +80,14 @@ def lower_constraints(
     return sound
 
 
-def lower_comparison(resolver: Resolver, statement: syntax.Arithmetic, lowered: Lowered) -> None:
+def lower_comparison(
+    resolver: Resolver, statement: syntax.Arithmetic, lowered: Lowered, *, is_estimate: bool = False
+) -> None:
     terms = list(quantities(*statement.sides))
     if terms and all(isinstance(term, syntax.Probability) and not term.conditions.others for term in terms):
         lowered.as_fact = f"{_FACT}\nfacts:\n  - {scalar(lowered.origin.text, flow=False)}"
+        if is_estimate:  # As a fact, it would be certain.
+            lowered.as_fact = f"{_OVERALL}\n- {{estimate: {scalar(lowered.origin.text)}, overall: true}}"
     try:
         _comparison(resolver, statement, lowered)
     except BnspecError as failure:

@@ -51,9 +51,9 @@ def _of_whole_model(context: Context, item: EstimateItem, statement: Statement, 
         raise error("bad-estimate", "this is not the range of one cell", item.origin.span, hint=_FORM)
     lowered = Lowered(item.origin)
     lower_comparison(Resolver(context.names, item.statement), statement, lowered)
-    possible = bool(lowered.as_fact) and not any(variable.decision for variable in context.variables)
+    possible = bool(lowered.as_fact) and not context.variables[lowered.child].decision
     if item.overall and not possible:
-        message = "an `overall` estimate has no `...`, and needs a model without decisions"
+        message = "an `overall` estimate has no `...`, and is not of a decision"
         raise error("bad-estimate", message, item.origin.span, hint="estimate a cell of a table")
     others = lowered.parents.difference(stated[lowered.child])
     is_cell = lowered.parents.issuperset(stated[lowered.child]) and lowered.child not in ancestors(stated, others)

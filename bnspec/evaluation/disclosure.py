@@ -76,7 +76,8 @@ class Mask:
             solver, worth = given_cases(built, plan.facts, rounded=True), 1e3 * built.fit.distribution.ess
             if solver.broken(solver.facts, cells):
                 with np.errstate(all="ignore"):
-                    _, cells, broken = solver.solved(solver.facts, solver.whole, cells, worth)
+                    posterior = solver.posterior(solver.whole, cells, worth)
+                    _, cells, broken = solver.solved(solver.facts, solver.whole, cells, posterior)
                 if broken:
                     message = "this fact cannot be met once the lock file's tables are masked"
                     raise error("fit-failed", message, broken[0].origin.span, hint="give it a margin, as in `+- 1%`")

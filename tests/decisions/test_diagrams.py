@@ -145,10 +145,27 @@ def test_mistakes_are_refused_at_their_line(old, new, code):
     assert (found.code, found.spans[0].line > 1) == (code, True)
 
 
-def test_an_estimate_of_the_whole_model_is_pointed_to_facts():
-    line = "0.1 <= P(Oil=dry | Test=yes, Result=closed) <= 0.3"
-    found = call("validate", spec(f"{OIL}experts:\n  Geologist:\n    - {line}\n"), status=2)
-    assert f"only as a fact, which is certain: facts: - {line}" in found
+def test_an_expert_may_estimate_a_predictive_value():
+    text = """bnspec: 1
+variables: {Ill: [no, yes], Sign: [no, yes], Treat: {states: [no, yes], decision: true}, Dies: [no, yes]}
+edges: [Ill -> Sign -> Treat, "Ill, Treat -> Dies"]
+tables:
+  Sign: {given: {Ill=yes: {no: 0.1, yes: 0.9}, Ill=no: {no: 0.8, yes: 0.2}}}
+  Dies: {given: {"Ill=yes, Treat=no": {no: 0.5, yes: 0.5}}, p: {no: 1, yes: 0}}
+utilities: {Life: {given: {Dies=yes: -100}, otherwise: 0}, Cost: {given: {Treat=yes: -18}, otherwise: 0}}
+experts:
+  Ann:
+    - """
+    network = bnspec.run(spec(text + "0.3 <= P(Ill=yes | Sign=yes) <= 0.5")).network
+    # The prevalence has a flat prior, and treating pays where the predictive value is above 0.36.
+    low, even, high = (0.2 * p / (0.9 - 0.7 * p) for p in (0.3, 0.36, 0.5))
+    found = network.decide({"Sign": "yes"}).options["chance_best"]["yes"]
+    assert found == pytest.approx((high - even) / (high - low), abs=0.04)
+    bnspec.run(spec(text + "0.1 <= P(Dies=yes | Treat=no) <= 0.2")).save("out")
+    assert list(bnspec.read("out/model.json").evaluate("P(Ill=yes)", interval=True)) == pytest.approx(
+        [0.3, 0.21, 0.39], abs=0.01
+    )
+    assert "as in `Treat=no`" in call("run", spec(text + "0.1 <= P(Dies=yes) <= 0.2"), status=2)
 
 
 def test_intervals_and_threats_are_those_of_the_beta_distribution():

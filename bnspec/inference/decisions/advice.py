@@ -143,13 +143,15 @@ def information(solution: Solution) -> dict[str, float | None]:
     telling = ancestors(reverse(graph), solution.consulted)
     # A utility that no decision affects is worth the same whatever is learned.
     at_stake = {utility for d in solution.rules for utility in affected(diagram.utilities, graph, d)}
-    diagram = replace(diagram, utilities=tuple(utility for utility in diagram.utilities if utility in at_stake))
-    before = solve(diagram, given).utility if at_stake else 0.0
+    before = solution.utility
+    if 0 < len(at_stake) < len(diagram.utilities):
+        diagram = replace(diagram, utilities=tuple(utility for utility in diagram.utilities if utility in at_stake))
+        before = solve(diagram, given).utility
     found: dict[str, float | None] = {}
     for v, variable in enumerate(model.variables if solution.rules else ()):
         if v not in excluded:
             found[variable.name] = None
             with suppress(BnspecError):
-                gain = solve(diagram, given, [v]).utility - before if v in telling else 0.0
+                gain = solve(diagram, given, [v]).utility - before if at_stake and v in telling else 0.0
                 found[variable.name] = gain if gain > 100 * solution.noise else 0.0
     return dict(sorted(found.items(), key=lambda pair: math.inf if pair[1] is None else -pair[1]))

@@ -127,19 +127,19 @@ class FactSolver:
         return cells
 
     @np.errstate(all="ignore")
-    def nearest(self, table: Floats, ess: Floats) -> tuple[Centre, Floats]:
-        """The centre, and all cells there. Raises an error at the lines of facts that it cannot meet."""
-        centre, cells, broken = self.solved(self.facts, self.whole, table, ess)
+    def nearest(self, table: Floats, ess: Floats) -> tuple[Centre, Floats, Posterior]:
+        """The centre, all cells there, and the posterior before. Raises an error at facts that it cannot meet."""
+        posterior = self.posterior(self.whole, table, ess)
+        centre, cells, broken = self.solved(self.facts, self.whole, table, posterior)
         if broken:
             raise self.conflict(table, ess, centre, cells, broken)
-        return centre, cells
+        return centre, cells, posterior
 
     @one_blas_thread()
     @np.errstate(all="ignore")
     def impose(self, table: Floats, distribution: Distribution, *, is_mean: bool = False) -> Imposed:
         """The estimate and the posterior under the facts. `is_mean` says whether `table` is a posterior mean."""
-        system, posterior = self.whole, self.posterior(self.whole, table, distribution.ess)
-        centre, cells = self.nearest(table, distribution.ess)
+        system, (centre, cells, posterior) = self.whole, self.nearest(table, distribution.ess)
         if isinstance(distribution, TruncatedDirichlet) and distribution.regressed:
             tied = with_ties(self.problem, distribution, system, posterior, centre, self.hold)
             own, broken = self.verified(self.facts, system, table, tied.point)
@@ -168,8 +168,8 @@ class FactSolver:
             raise BnspecError(replace(failure.diagnostics[0].at(fact.origin.span), hint="")) from None
         for variable in (self.layout.variables[v] for v in tables):
             if variable.decision:
-                message = f"this fact depends on how `{variable.name}` is decided"
-                hint = f"give it after the bar, as in `do({variable.name}={variable.states[0]})`"
+                message = f"this depends on how `{variable.name}` is decided"
+                hint = f"give it after the bar, as in `{variable.name}={variable.states[0]}`"
                 raise error("bad-fact", message, fact.origin.span, hint=hint)
 
     def system(self, facts: Sequence[Fact]) -> System:
@@ -198,10 +198,9 @@ class FactSolver:
         return Linears(matrix, bounds[kept], kept >= faces.sum())
 
     def solved(
-        self, facts: Sequence[Fact], system: System, table: Floats, ess: Floats, attempts: int = _ATTEMPTS
+        self, facts: Sequence[Fact], system: System, table: Floats, posterior: Posterior, attempts: int = _ATTEMPTS
     ) -> tuple[Centre, Floats, list[Fact]]:
         """The centre, all cells there, and the facts that are not met."""
-        posterior = self.posterior(system, table, ess)
         for attempt in range(attempts):
             last = self._last if system is self.whole and not attempt else None
             start = last.point if last else self.start(system, posterior, attempt)
@@ -265,7 +264,7 @@ class FactSolver:
                 return False
             system = self.system(chosen)
             work += system.work + 10_000 * len(chosen)
-            _, found, unmet = self.solved(chosen, system, table, ess, 3)
+            _, found, unmet = self.solved(chosen, system, table, self.posterior(system, table, ess), 3)
             cells = found if unmet else cells
             return bool(unmet)
 

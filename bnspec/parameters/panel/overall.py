@@ -11,7 +11,7 @@ from bnspec.core.knowledge import CellEstimate
 from bnspec.core.quoting import cell_text
 from bnspec.core.tables import named_states
 from bnspec.core.variable import Variable
-from bnspec.inference.query import Query
+from bnspec.inference.query import Query, setting_decisions
 from bnspec.parameters.layout import TAILS
 from bnspec.parameters.panel.mixture import Mixture, pool
 from bnspec.parameters.panel.opinions import of_state
@@ -59,7 +59,7 @@ def overall_pools(
     for group in groups.values():
         v, state, given = group[0].child, group[0].state, group[0].given
         text = cell_text(variables[v].name, variables[v].states[state], named_states(variables, given).items())
-        query = Query(text, ((v, (state,)),), tuple((u, (k,)) for u, k in given), ())
+        query = setting_decisions(variables, Query(text, ((v, (state,)),), tuple((u, (k,)) for u, k in given), ()))
         named = tuple(u for u, _ in given)
         row = counter(v, named)[group[0].rows(variables, named)[0]] if counter else np.zeros(variables[v].size)
         own = tuple(of_state(each, state) for each in group)
