@@ -21,7 +21,7 @@ from bnspec.core.graph import edges_of, named_edges
 from bnspec.core.model import Model
 from bnspec.inference import answers
 from bnspec.inference.decisions.following import answering, followed, predicting
-from bnspec.inference.guesses import guessed_options, guesses
+from bnspec.inference.guesses import guessed_options, guesses, is_plainly_no_guess
 from bnspec.inference.sensitivity import CellEffect, VariableEffect
 from bnspec.pipeline.models import Opened, opened_model
 
@@ -125,7 +125,8 @@ class Network:
             seed=arguments.whole("seed", seed),
             compiled=True,
         )
-        arguments.warn(guesses(model, [] if samples else [query]))
+        if not (samples or is_plainly_no_guess(model, query, found["probability"])):
+            arguments.warn(guesses(model, [query]))
         if len(found) == 1:
             return pd.Series(found["probability"].ravel(), self._index(targets), name="probability", copy=False)
         return pd.DataFrame({name: values.ravel() for name, values in found.items()}, self._index(targets))

@@ -42,6 +42,21 @@ def guesses(model: Model, terms: Iterable[Query]) -> Iterator[Diagnostic]:
             yield warning("no-cases", message, hint=HINT)
 
 
+def is_plainly_no_guess(model: Model, query: Query, answer: Floats) -> bool:
+    """For a caller who asks many times. One pass of the kernel clears most plain queries of `guesses`."""
+    rows, states = model.support.empty_rows, model.support.unseen_states
+    if not (rows or states):
+        return True
+    known = {v: seen[0] for v, seen in query.given if isinstance(seen, tuple) and len(seen) == 1}
+    is_plain = not query.do and len(query.listed) == 1 and len(known) == len(query.given)
+    if not is_plain or query.listed[0] in known or any(known.get(v) in own for v, own in states.items()):
+        return False
+    from bnspec.inference.rows import cell_posteriors
+
+    cells, starts = cell_posteriors(model, query.listed[0], known, answer)
+    return all((own @ cells[starts[v] : starts[v + 1]].reshape(len(own), -1)).sum() < _MUCH for v, own in rows.items())
+
+
 def _shares(model: Model, v: int, term: Query) -> Floats:
     with suppress(BnspecError):  # Answering will say so.
         return posterior(model, model.graph[v], dict(term.given), dict(term.do)).ravel() * model.support.empty_rows[v]

@@ -46,6 +46,14 @@ def predict_one(model: Model, target: int, evidence: Mapping[int, int]) -> Float
     return posteriors[0] if totals[0] > -np.inf else None
 
 
+def cell_posteriors(model: Model, target: int, evidence: Mapping[int, int], posterior: Floats) -> tuple[Floats, Ints]:
+    """Each cell's probability in the tables at or above the target and the evidence, and where each table starts."""
+    space = _workspace(model)
+    rows = space.gaps.repeat(len(posterior), axis=0)
+    rows[:, list(evidence)], rows[:, target] = list(evidence.values()), np.arange(len(posterior))
+    return _solve(model, rows, np.ones(len(model.graph), bool), weights=posterior.copy()).counts, space.net.offsets
+
+
 def log_likelihood(model: Model, codes: Codes) -> Floats:
     """The natural log of the probability of each row's known cells, which is -inf for an impossible row."""
     net, answers = _workspace(model).net, np.empty(codes.shape[1])

@@ -59,6 +59,8 @@ def test_every_answer_says_when_it_rests_on_an_empty_row(tmp_path, query, lines,
 
 def test_predictions_name_the_rows_that_are_guesses():
     network = bnspec.run(LINK, data=RARE).network
+    with pytest.warns(UserWarning, match=GUESS):
+        network.query("B", {"A": "yes"})
     with pytest.warns(UserWarning, match=r"1 of the 3 predictions rest on what no case shows \(row 2\)"):
         found = network.predict(pd.DataFrame({"A": ["no", "yes", None]}, list("abc")), "B")
     assert found.attrs["guessed"] == ["b"]
