@@ -195,8 +195,6 @@ def _quantiles(drawn: Floats) -> tuple[tuple[float, ...], ...]:
 
 def _correlation(errors: Floats, levels: Ints, counts: Ints, sizes: Floats) -> tuple[float, ...]:
     """By least squares over pairs of rows. The surer rows weigh more, as they do in most answers."""
-    from scipy.optimize import nnls
-
     if len(sizes) < 2:
         return ()
     flat = np.moveaxis(errors, 1, 0).reshape(len(sizes), -1)
@@ -205,7 +203,27 @@ def _correlation(errors: Floats, levels: Ints, counts: Ints, sizes: Floats) -> t
     weights = np.sqrt(sizes[a] * sizes[b]) / sizes.max()
     # Each parent's effects add up to zero, so rows that differ in it may err in opposite ways, as a regression's do.
     chance = np.append(0, 1 / counts[1:])
-    shares = nnls((((levels[:, a] == levels[:, b]) - chance[:, None]) * weights).T, (flat @ flat.T)[a, b] * weights)[0]
+    shares = nnls((((levels[:, a] == levels[:, b]) - chance[:, None]) * weights).T, (flat @ flat.T)[a, b] * weights)
     shares /= max(1, shares @ (1 - chance))
     rounded = np.append(shares[0] - shares @ chance, shares[1:]).round(2) + 0.0
     return tuple(rounded.tolist()) if rounded.any() else ()
+
+
+def nnls(matrix: Floats, values: Floats) -> Floats:
+    """Lawson and Hanson's non-negative least squares. Importing scipy's would cost a small run a sixth of its time."""
+    gram, aim, found = matrix.T @ matrix, values @ matrix, np.zeros(matrix.shape[1])
+    for _ in range(3 * len(found)):
+        free, slopes = found > 0, np.where(found > 0, 0, aim - gram @ found)
+        if slopes.max() <= 1e-10 * abs(aim).max():
+            break
+        free[slopes.argmax()] = True
+        while True:
+            best = np.zeros(len(found))
+            best[free] = np.linalg.lstsq(gram[np.ix_(free, free)], aim[free], rcond=None)[0]
+            if not len(below := np.flatnonzero(best < 0)):
+                break
+            steps = found[below] / (found - best)[below]
+            found = np.maximum(found + steps.min() * (best - found), 0)
+            free[below[steps.argmin()]] = False
+        found = best
+    return found

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 from scipy.special import betaln, expit, rel_entr, softmax
 
 from bnspec.core.knowledge import Constraint, Relation, TableKnowledge, Term
@@ -10,6 +10,7 @@ from bnspec.core.tables import reorder
 from bnspec.core.variable import Variable
 from bnspec.parameters.fit import Fitter
 from bnspec.parameters.prior import regression
+from bnspec.pipeline.spread import nnls
 from tests.parameters.families import Family, worst_breach
 from tests.support import origin
 
@@ -232,3 +233,13 @@ def test_a_state_that_no_case_has_is_not_declared_safe():
     """The outcome is rare while the parent is off, as it is under a noisy OR of any strength."""
     fit = Family(2, 2).fit([[199_960, 40], [0, 0]])
     assert fit.lower[0][1, 1] < 0.0002 and fit.upper[0][1, 1] > 0.5
+
+
+def test_non_negative_least_squares_agree_with_scipy():
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        rows, columns = rng.integers(1, 9, 2)
+        matrix, values = rng.integers(-1, 2, (rows, columns)) + 0.0, rng.normal(size=rows)  # often of low rank
+        found = nnls(matrix, values)
+        assert found.min() >= 0
+        assert matrix @ found == pytest.approx(matrix @ optimize.nnls(matrix, values)[0], abs=1e-8)
