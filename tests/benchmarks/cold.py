@@ -5,6 +5,7 @@ random networks). The first is the default. CPU seconds are those of every proce
 """
 
 import argparse
+import compileall
 import os
 import resource
 import subprocess
@@ -63,6 +64,7 @@ def main():
     parser.add_argument("--only", default="", help="the jobs whose names have this text")
     parser.add_argument("--source", type=Path, default=ROOT, help="another checkout to time")
     options = parser.parse_args()
+    compileall.compile_dir(options.source / "bnspec", quiet=1)  # as pip does
     print("| job | cold | warm | ratio | cold CPU | warm CPU | waits for the compiler |\n" + "| --- " * 7 + "|")
     with tempfile.TemporaryDirectory() as name:
         folder, usual = Path(name), os.environ | {"PYTHONPATH": str(options.source), "BNSPEC_KERNELS": ""}

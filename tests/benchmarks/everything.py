@@ -3,10 +3,12 @@
 `start` times whole processes. The other parts give each job's CPU seconds in this process, on a small network and with
 ten times its variables or rows. A job may then take ten times as long. Ten times the variables may take a hundred times
 as long where the job is about every pair of them. A `!` marks a job that takes over half as long again.
+Where pyAgrum or PyBNesian has the same function, the fastest one's time follows, with its ratio to ours.
 The networks are random, so nothing was tuned on them.
 """
 
 import argparse
+import compileall
 import gc
 import itertools
 import math
@@ -29,6 +31,7 @@ import bnspec
 from bnspec.cli.main import bnspec as program
 from bnspec.core.blas import one_blas_thread
 from bnspec.core.executor import Executor, cores
+from bnspec.core.jit import tiers
 from bnspec.core.model import Model
 from bnspec.core.tables import configurations
 from bnspec.core.variable import Variable
@@ -125,6 +128,7 @@ class Workload:
         bodies = {
             "beliefs": edges + beliefs,
             "fit": data + edges + "checks: [P(X0=s0) > 0]\n",
+            "plain fit": data + edges + "pipeline: [fit: {method: map}]\n",
             "metrics": data + edges + "checks: [accuracy(X0) > 0, log_loss < 1000]\n",
             "outputs": data + edges + listed("outputs", marginals[:3]),
             "gaps": "data: gaps.csv\n" + edges,
@@ -277,7 +281,7 @@ def function_jobs(load):
         return partial(bnspec.Classifier().fit, frame.drop(columns="X0"), frame["X0"])
 
     return {
-        **{f"run, {name}": partial(run, name) for name in ("fit", "posterior", "camap", "quick learn")},
+        **{f"run, {name}": partial(run, name) for name in ("plain fit", "fit", "posterior", "camap", "quick learn")},
         "Result.record": lambda: partial(getattr, run("fit")(), "record"),
         "Result.save": lambda: partial(run("fit")().save, folder / "saved"),
         "read": lambda: partial(bnspec.read, folder / "true.bif"),
@@ -288,14 +292,54 @@ def function_jobs(load):
         "mpe": lambda: true("mpe", given),
         "sensitivity": lambda: true("sensitivity", "X0", "s0", given),
         "explain": lambda: true("explain", frame.iloc[0], "X0"),
-        "predict": lambda: true("predict", load.half, "X0"),
-        "predict, interval": lambda: built("fit", "predict", load.half, "X0", interval=True),
+        "predict": lambda: true("predict", load.half, "X0", list(load.half)),
+        "predict, interval": lambda: built("fit", "predict", load.half, "X0", list(load.half), interval=True),
         "decide": decision,
         "sample": lambda: true("sample", load.rows),
         "table": lambda: true("table", "X0"),
         "to_networkx": lambda: true("to_networkx"),
         "Classifier.fit": classifier,
         "Classifier.predict_proba": lambda: partial(classifier()().predict_proba, frame.drop(columns="X0")),
+    }
+
+
+def peer_jobs(load):
+    """By function, each peer's ways to do it. PyBNesian is given its own form of the rows, and reads no spec."""
+    import pyagrum
+    import pyarrow as pa
+    import pybnesian
+
+    from tests.benchmarks.inference import peer_ways
+
+    pyagrum.setNumberOfThreads(1)  # whose idle threads would count as work
+    frame, path, edges = load.frame, str(load.folder / "true.bif"), list(load.network.edges)
+    bn, rows = pyagrum.loadBN(path), [("X0", row) for row in load.half.to_dict("records")]
+    batch = pa.record_batch({v: pa.array(frame[v].tolist(), pa.string()).dictionary_encode() for v in frame})
+
+    def pyagrum_fit():
+        learner = pyagrum.BNLearner(frame, bn)
+        learner.useSmoothingPrior(1)
+        return learner.learnParameters(bn.dag())
+
+    def pybnesian_fit():
+        fitted = pybnesian.DiscreteBN(list(frame), edges)
+        fitted.fit(batch)
+        return fitted
+
+    def climb():
+        return pybnesian.hc(batch, bn_type=pybnesian.DiscreteBNType(), score="bic", operators=["arcs"])
+
+    return {
+        "run, plain fit": [("pyAgrum", pyagrum_fit), ("PyBNesian", pybnesian_fit)],
+        "run, quick learn": [("PyBNesian", climb)],
+        "read": [("pyAgrum", partial(pyagrum.loadBN, path))],
+        "save": [("pyAgrum", partial(pyagrum.saveBN, bn, str(load.folder / "peer.bif")))],
+        "query": [("pyAgrum", peer_ways(bn, [("X0", load.given)])[1])],
+        "predict": [("pyAgrum", way) for way in peer_ways(bn, rows)],
+        "sample": [
+            ("pyAgrum", lambda: pyagrum.BNDatabaseGenerator(bn).drawSamples(load.rows)),
+            ("PyBNesian", partial(pybnesian_fit().sample, load.rows, 0)),
+        ],
     }
 
 
@@ -316,6 +360,7 @@ def process(folder, *arguments, cold=False):
 
 
 def start(folder, seed):
+    compileall.compile_dir(ROOT / "bnspec", quiet=1)  # as pip does
     shutil.copytree(ROOT / "specs", folder, dirs_exist_ok=True)
     Workload(folder / "large", 1_000, 20, seed)
     lines = {
@@ -340,19 +385,29 @@ def cpu_seconds(prepare):
 
 
 @one_blas_thread()  # whose idle threads would count as work
-def growth(title, jobs_of, loads, only):
+def growth(title, jobs_of, loads, only, peers=()):
+    def beside(ways, ours):
+        if not ways:
+            return ""
+        seconds, peer = min((cpu_seconds(lambda way=way: way), peer) for peer, way in ways)
+        return f"{peer} {seconds:.4f} ({seconds / ours:.2g}x)"
+
     def row(name):
         cpu_seconds(jobs[0][name])  # imports and kernels
-        small, wide, long = (cpu_seconds(own[name]) for own in jobs)
+        for _, way in peers[0].get(name, ()) if peers else ():
+            way()
+        small, wide, long = times = [cpu_seconds(own[name]) for own in jobs]
         # Below a hundredth of a second, times are mostly noise.
         fair = 1.5 * max(small, 0.01)
         is_steep = wide > fair * (100 if OF_PAIRS.search(name) else 10) or long > fair * 10
         ratios = f"{wide / small:.1f}x", f"{long / small:.1f}x"
-        return name + " !" * is_steep, *(f"{seconds:.3f}" for seconds in (small, wide, long)), *ratios
+        theirs = (beside(own.get(name), ours) for own, ours in zip(peers, times, strict=False))
+        return name + " !" * is_steep, *(f"{seconds:.4f}" for seconds in times), *ratios, *theirs
 
     jobs, sizes = list(map(jobs_of, loads)), [f"{size} x {rows:,}" for size, rows in SIZES]
     names = [name for name in jobs[0] if re.search(only, name)]
-    show((f"{title}, CPU s, by variables x rows", *sizes, "10x variables", "10x rows"), map(row, names))
+    columns = *sizes, "10x variables", "10x rows", *(f"fastest peer, {size}" for size in sizes if peers)
+    show((f"{title}, CPU s, by variables x rows", *columns), map(row, names))
 
 
 def main():
@@ -362,6 +417,7 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     gc.set_threshold(500_000)  # as the command does
+    tiers.FORCED = "compiled"  # or a small job would be timed as it is interpreted, and a large one as it compiles
     with tempfile.TemporaryDirectory() as root:
         if "start" in options.parts:
             start(Path(root, "examples"), options.seed)
@@ -370,7 +426,7 @@ def main():
         if "commands" in options.parts:
             growth("command", command_jobs, loads, options.only)
         if "functions" in options.parts:
-            growth("function", function_jobs, loads, options.only)
+            growth("function", function_jobs, loads, options.only, list(map(peer_jobs, loads)))
 
 
 if __name__ == "__main__":

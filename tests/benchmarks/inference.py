@@ -31,8 +31,8 @@ def once(call):
     return call(), time.perf_counter() - start
 
 
-def peer_answers(bn, questions):
-    """The answers, and the seconds for each in the faster of two ways: one engine for all, or a new one each time."""
+def peer_ways(bn, questions):
+    """Two calls that give the answers: with one engine for all, and with a new one each time."""
     kept = pyagrum.LazyPropagation(bn)
 
     def ask(engine, target, given):
@@ -40,8 +40,15 @@ def peer_answers(bn, questions):
         engine.setTargets({target})
         return engine.posterior(target).tolist()
 
-    answers, reusing = once(lambda: [ask(kept, *question) for question in questions])
-    _, renewing = once(lambda: [ask(pyagrum.LazyPropagation(bn), *question) for question in questions])
+    return (
+        lambda: [ask(kept, *question) for question in questions],
+        lambda: [ask(pyagrum.LazyPropagation(bn), *question) for question in questions],
+    )
+
+
+def peer_answers(bn, questions):
+    """The answers, and the seconds for each in the faster way."""
+    (answers, reusing), (_, renewing) = map(once, peer_ways(bn, questions))
     return answers, min(reusing, renewing) / len(questions)
 
 
