@@ -99,6 +99,8 @@ class Spread(Strict):
     """Parents, and the children that they may not have."""
     constraints: tuple[StoredConstraint, ...] = ()
     facts: tuple[StoredFact, ...] = ()
+    pooling: bool = False
+    """Whether the figures among them are as published, and still to be pooled with the cases on each graph."""
     tables: dict[str, TableSpread] = {}
     """A table that is left out is fixed."""
 

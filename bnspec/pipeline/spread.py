@@ -51,7 +51,7 @@ def two_digits(value: float) -> float:
 def spread_of(posterior: ModelPosterior, masking: Masking | None = None) -> Spread:
     plan, built = posterior.plan, posterior.built
     model, fit, facts = built.model, built.fit, _facts_in_force(plan, built)
-    if any(fact.interval for fact in facts):
+    if (figures := any(fact.interval for fact in facts)) and not posterior.resampled:
         facts = list(given_cases(built, facts, rounded=bool(masking)).facts)
     if facts:  # Facts tie all tables together, so they are imposed again on each draw.
         knowledge = replace(built.knowledge, overall_estimates=())
@@ -90,7 +90,7 @@ def spread_of(posterior: ModelPosterior, masking: Masking | None = None) -> Spre
     rules = plan.steps[-1].rules
     allowed = rules.allowed & ~np.isin(range(len(model.variables)), list(pooled))
     learned = {"graphs": len(graphs), "max_parents": rules.max_parents, "barred": model.named(barred_by(allowed))}
-    return spread.model_copy(update=learned | {"method": plan.fit.method, "ess": plan.fit.ess})
+    return spread.model_copy(update=learned | {"method": plan.fit.method, "ess": plan.fit.ess, "pooling": figures})
 
 
 def problem_of(built: Build) -> FitProblem:

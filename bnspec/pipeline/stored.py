@@ -97,7 +97,12 @@ class _OnGraph:
         from bnspec.pipeline.statements import fact_of
 
         facts = [fact_of(model, own, self._span) for own in self._spread.facts]
-        imposed = FactSolver(self._problem, self._knowledge, facts).impose(self._layout.join(means), self)
+        solver = FactSolver(self._problem, self._knowledge, facts)
+        if self._spread.pooling:
+            shares = (posterior(model, [*parents, v]).ravel() for v, parents in enumerate(model.graph))
+            counts = (share * (own.cases if own else 0) for share, own in zip(shares, self._own, strict=True))
+            solver = solver.given(np.concatenate(list(counts)))
+        imposed = solver.impose(self._layout.join(means), self)
         return replace(model, tables=self._layout.tables(imposed.table)), imposed.distribution.draws
 
     @cached_property

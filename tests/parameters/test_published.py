@@ -1,8 +1,10 @@
 """Facts with a confidence interval, against what the papers state and plain Monte Carlo."""
 
+import itertools
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 from scipy import stats
@@ -237,3 +239,31 @@ def test_a_lock_has_the_pooled_figure_and_hides_a_case(tmp_path):
     _, ratio, logs = on_a_grid([900, 20, 900, 10])
     assert found[0].iloc[0] == pytest.approx(found[1].iloc[0])
     assert list(found[0]) == pytest.approx(quantiles(ratio, logs), rel=0.04)
+
+
+def test_a_rare_row_with_no_case_does_not_silence_the_others():
+    data = pd.DataFrame([("a", "no")] * 8000 + [("a", "yes")] * 2000, columns=[*"AB"])
+    spec = {
+        "bnspec": 1,
+        "variables": {"A": ["a", "b"], "B": ["no", "yes"]},
+        "edges": "A -> B",
+        "tables": {"A": {"p": {"a": 0.998, "b": 0.002}, "strength": "fixed"}},
+        "facts": ["P(B=yes) = 20% (10 to 36)"],
+    }
+    found = ends(bnspec.run(spec, data=data).network, "P(B=yes)")
+    assert found == pytest.approx(stats.beta(2000, 8000).ppf([0.05, 0.95]), abs=0.0015)
+
+
+def test_a_stored_figure_allows_for_a_link_that_the_search_left_out(tmp_path):
+    counts = [1220, 36, 520, 22, 450, 30, 670, 56]
+    data = pd.DataFrame(np.repeat(list(itertools.product(["no", "yes"], repeat=3)), counts, axis=0), columns=[*"CAB"])
+    odds = "odds(B=yes | A=yes) / odds(B=yes | A=no)"
+    variables = {name: ["no", "yes"] for name in "CAB"}
+    result = bnspec.run({"bnspec": 1, "variables": variables, "facts": [f"{odds} = 2.6 (1.02 to 6.63)"]}, data=data)
+    assert not {("A", "B"), ("B", "A")} & set(result.network.edges)
+    result.save(tmp_path)
+    # Woolf's variance of the crude table, pooled with the paper's.
+    weights = 1 / np.array([1 / 1670 + 1 / 66 + 1 / 1190 + 1 / 78, (np.log(6.63 / 2.6) / 1.959964) ** 2])
+    upper = np.exp(weights @ np.log([78 / 1190 * 1670 / 66, 2.6]) / weights.sum() + 1.645 / np.sqrt(weights.sum()))
+    for network in result.network, bnspec.read(tmp_path / "model.json"):
+        assert ends(network, odds)[1] == pytest.approx(upper, rel=0.08)

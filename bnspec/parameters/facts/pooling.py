@@ -15,7 +15,7 @@ NO_CASES = 1e-4
 """What a cell gains, so that every logit is finite and an empty row says next to nothing."""
 _HOLD = 0.05
 """Keeps a figure just inside what is certain."""
-_SLIGHT_GAIN, _SLIGHT_MOVE = 0.002, 0.25
+_SLIGHT_GAIN, _SLIGHT_MOVE = 0.04, 0.1
 """In precision, and in deviations. Under both, it was not the cases that moved a figure, and it stays as stated."""
 
 
@@ -29,9 +29,9 @@ def with_cases(facts: Sequence[Fact], system: System, cases: Posterior, start: F
     if not (centre.met and np.isfinite(centre.values[own]).all()):
         return list(facts), start
     stated, values = system.deviations[:, own], centre.values[own]
-    # What the other facts say of a figure with no case at all is not counted here: they cut its draws short later.
-    empty = np.where(np.isinf(cases.ess), np.inf, system.totals(np.full(len(start), NO_CASES)))
-    gains, axes = np.linalg.eigh(_precision(system, centre, cases.ess) - _precision(system, centre, empty))
+    # A row's variance is bounded, as if by one more case. What that and the other facts say is taken out again.
+    empty = np.where(np.isinf(cases.ess), np.inf, 1)
+    gains, axes = np.linalg.eigh(_precision(system, centre, cases.ess + 1) - _precision(system, centre, empty))
     gained = axes * np.maximum(gains, 0) @ axes.T
     below, above = (np.linalg.inv(gained + np.diag(side**-2)) for side in stated)
     deviations = np.sqrt([below.diagonal(), above.diagonal()])
