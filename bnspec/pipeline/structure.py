@@ -29,6 +29,7 @@ from bnspec.structure.task import StepTask
 
 LEARNED_CONFIDENCE = 0.9
 _IF_LINKED = 0.05
+_NEARLY_ALL = 0.95
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,7 @@ def _run_steps(plan: Plan, data: Data | None, executor: Executor, *, explain: bo
         filled, agreed = _filled(searched, filled, plan.seed, executor)
         task = StepTask(plan.variables, filled, searched.rules, beliefs, inputs, scores, plan.seed, executor, agreed)
         graph, decided = step.options.run(task)
-        graph, aimed = _revised(plan, step, task, graph), False
+        graph, aimed = _revised(plan, step, task, graph, data), False
         if step is plan.steps[-1] and data and not step.keeps_families:
             graph, aimed = _for_outcomes(plan, searched, beliefs, graph, data), plan.target is not None
         graph, open_edges = _oriented(plan, step, beliefs, graph, keep=aimed or step.keeps_families)
@@ -138,22 +139,30 @@ def _filled(step: Step, data: Data | None, seed: int, executor: Executor) -> tup
     return filled, filled.agreed
 
 
-def _revised(plan: Plan, step: Step, task: StepTask, graph: Graph) -> Graph:
+def _revised(plan: Plan, step: Step, task: StepTask, graph: Graph, data: Data | None) -> Graph:
     """Undoes what the score alone gets wrong: weak and idle links, displaced parents, and links that draws made."""
-    if task.data is None or step.keeps_families:
+    if data is None or task.data is None or step.keeps_families:
         return graph
     from bnspec.structure.available_cases import borne_out
     from bnspec.structure.displaced import with_displaced
     from bnspec.structure.imputation import Completed
 
     rules, beliefs, score = task.rules, task.beliefs, step.options.score
-    options, drawn = step.options, isinstance(task.data, Completed)
-    if isinstance(options, LearnOptions) and options.method == "search" and score == "auto" and not drawn:
-        graph = _link_by_link(plan, task, task.data, graph) if plan.target is None else graph
+    options, whole = step.options, _nearly_all(data) if isinstance(task.data, Completed) else task.data
+    if isinstance(options, LearnOptions) and options.method == "search" and score == "auto" and whole:
+        graph = _link_by_link(plan, task, whole, graph) if plan.target is None else graph
     graph = with_displaced(graph, task.data, rules, beliefs, score, task.seed, task.executor)
     if isinstance(task.data, Completed):
         graph = borne_out(task.data.imputation, graph, rules, beliefs, score, final=True)
     return graph
+
+
+def _nearly_all(data: Data) -> Data | None:
+    """The cases with no gap, if the others are too few for their absence to make a link."""
+    rows = (data.codes < data.sizes[:, None]).all(axis=0)
+    if data.weights[rows].sum() < _NEARLY_ALL * data.weights.sum():
+        return None
+    return Data.of(data.variables, data.codes[:, rows], data.weights[rows], data.scale)
 
 
 def _link_by_link(plan: Plan, task: StepTask, data: Data, graph: Graph) -> Graph:

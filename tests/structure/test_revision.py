@@ -11,7 +11,7 @@ from bnspec.core.graph import edges_of, from_edges
 from bnspec.core.knowledge import Rules
 from bnspec.structure import revision
 from bnspec.structure.revision import revised
-from bnspec.structure.scores.bayes_factor import log_bayes_factor
+from bnspec.structure.scores.bayes_factor import _trend, log_bayes_factor
 from bnspec.structure.search.step import learn
 from tests.structure.enumeration import belief, obeys, rules_around, sampled, table
 
@@ -110,3 +110,25 @@ def test_the_rules_hold_where_steps_are_taken_together(monkeypatch):
     monkeypatch.setattr(revision, "_VARIABLES_A_STEP", 1)
     test_the_rules_hold()
     assert revise(from_edges(4, [(0, 3)]), table(weak_columns(0.55))) == TRUTH
+
+
+@pytest.mark.parametrize("gaps", [0, 10])
+def test_fine_scales_that_share_a_trend_are_not_counted_as_separate_evidence(gaps):
+    """Given the class, B is A with noise. A table of theirs costs 162 numbers, and the trend one."""
+    rng = np.random.default_rng(0)
+    kind = rng.integers(2, size=400)
+    a = rng.normal(3 + 3 * kind, 1.5)
+    scales = {"A": a, "B": 2 + 2.5 * kind + 0.35 * (a - 3) + rng.normal(0, 1.4, 400)}
+    frame = pd.DataFrame({name: own.round().clip(0, 9) for name, own in scales.items()} | {"Class": kind})
+    frame.loc[frame.index < gaps, "A"] = np.nan
+    variables = {"Class": [0, 1], "A": list(range(10)), "B": list(range(10))}
+    assert len(bnspec.run({"bnspec": 1, "variables": variables}, data=frame).network.edges) == 3
+
+
+def test_mantels_statistic_in_one_stratum_is_the_squared_correlation_times_the_cases_less_one():
+    rng = np.random.default_rng(0)
+    a = rng.integers(5, size=200)
+    b = rng.binomial(3, 0.3 + a / 20)
+    counts = pd.crosstab(a, b).to_numpy(float)[None]
+    statistic, _ = _trend(counts, counts.sum(axis=2), counts.sum(axis=1), np.array([200.0]))
+    assert statistic == pytest.approx(199 * np.corrcoef(a, b)[0, 1] ** 2)

@@ -2,6 +2,7 @@
 
 A score charges a parent for every cell that it adds to a table. Here it pays for one effect that all strata share, or
 else for an effect in each stratum, at a price that falls to nothing where the stratum could not show one.
+Between ordered variables it may pay for a trend alone.
 """
 
 from collections.abc import Sequence
@@ -41,8 +42,12 @@ def log_bayes_factor(data: Data, a: int, b: int, given: Sequence[int]) -> float:
         counts.sum(axis=0), rows.T @ (columns / cases), of_rows.T @ of_columns
     )
     shared = _log_factors(min(pooled, deviance.sum()), shared_freedom, shared_information)[:, 0]
+    factors = [*apart, *shared]
+    if counts[0].size > 4 and all(data.variables[v].ordered or data.sizes[v] == 2 for v in (a, b)):
+        statistic, trend_information = _trend(counts, rows, columns, n)
+        factors += [*_log_factors(min(statistic, deviance.sum()), 1, trend_information)[:, 0]]
     # It is rounded, so that ties are the same on every platform.
-    return round(float(np.logaddexp.reduce([*apart, *shared]) - np.log(2 * len(_VARIANCES))), 4)
+    return round(float(np.logaddexp.reduce(factors) - np.log(len(factors))), 4)
 
 
 def _pooled(seen: Floats, expected: Floats, variances: Floats) -> tuple[float, int, float]:
@@ -57,6 +62,14 @@ def _pooled(seen: Floats, expected: Floats, variances: Floats) -> tuple[float, i
     deviance = 2 * seen @ np.log(np.where(seen > 0, seen / expected, 1))
     pearson = ((seen - expected) ** 2 / expected).sum()
     return min(deviance, pearson) * freedom / (variances / expected).sum(), freedom, variances.sum() / freedom
+
+
+def _trend(counts: Floats, rows: Floats, columns: Floats, cases: Floats) -> tuple[float, float]:
+    """Mantel's statistic of a linear-by-linear association that all strata share, and the information on it."""
+    x, y = (np.arange(size) / np.sqrt(size - 1) for size in counts.shape[1:])
+    of_x, of_y = (margin @ own**2 - (margin @ own) ** 2 / cases for margin, own in ((rows, x), (columns, y)))
+    excess, variance = (counts @ y @ x - (rows @ x) * (columns @ y) / cases).sum(), (of_x * of_y / (cases - 1)).sum()
+    return excess**2 / max(variance, 1e-300), variance
 
 
 def _log_factors(statistic: Floats | float, freedom: Floats | int, information: Floats | float) -> Floats:
