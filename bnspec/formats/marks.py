@@ -31,6 +31,8 @@ def comments(network: NetworkFile, dialect: Dialect) -> str:
 
 
 def with_marks(network: NetworkFile, source: FileText, dialect: Dialect) -> NetworkFile:
+    if "bnspec: [" not in source.text:
+        return network
     index = {variable.name: v for v, variable in enumerate(network.variables)}
     edges, copies, barred = defaultdict[str, set[Edge]](set), defaultdict[Edge, list[Edge]](list), []
 
@@ -40,9 +42,7 @@ def with_marks(network: NetworkFile, source: FileText, dialect: Dialect) -> Netw
         return index[parent], index[child]
 
     start = re.escape(dialect.comment.partition("{}")[0])
-    for line in re.finditer(rf"{start}bnspec: (\[.*\])", source.text):
-        if source.text[line.start() - 1 : line.start()] != "\n":
-            continue  # It is part of a description.
+    for line in re.finditer(rf"(?m)^[ \t]*+{start}bnspec: (\[.*\])", source.text):
         try:
             match json.loads(line[1]):
                 case ["open" | "learned" as kind, parent, child]:
