@@ -106,16 +106,15 @@ def open_questions(spec: Path) -> list[Diagnostic]:
     """What a draft that has just been written asks, and what it leaves out for giving the outcome away."""
     with reading(spec):
         lines = [line.strip() for line in spec.read_text("utf-8").split("\n")]
-    kinds = (
-        (_QUESTION, "open-question", "below this line, take the `#` from the answer that is right"),
-        (_LEFT_OUT, "leak", "if it is known when you predict, take the `#` from its lines, below this one"),
-    )
-    return [
-        warning(code, line.removeprefix(start), Span(str(spec), number), hint=hint)
-        for number, line in enumerate(lines, 1)
-        for start, code, hint in kinds
-        if line.startswith(start)
-    ]
+    found = []
+    for number, line in enumerate(lines, 1):
+        if line.startswith(_QUESTION):
+            hint = "below this line, take the `#` from the answer that is right"
+            found.append(warning("open-question", line.removeprefix(_QUESTION), Span(str(spec), number), hint=hint))
+        elif line.startswith(_LEFT_OUT):
+            hint = "it is left out; if it is known when you predict, take the `#` from its lines, below this one"
+            found.append(warning("leak", line.removeprefix(_LEFT_OUT), Span(str(spec), number), hint=hint))
+    return found
 
 
 def _reading(found: FileProfile, options: dict[str, Any]) -> Iterator[str]:
