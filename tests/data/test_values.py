@@ -32,7 +32,7 @@ def column(*cells, separator="\t"):
         (["1,5", "2", "1.5"], ("1.5", "2"), True),
         (["1,2", "1,2,3", "none"], ("1,2", "1,2,3", "none"), False),
         (["01/02/2024", "02/01/2024"], ("01/02/2024", "02/01/2024"), False),
-        (["None", "null", "?"], ("None", "null"), False),
+        (["None", "nil", "?"], ("nil", "None"), False),
     ],
 )
 def test_states_seen_do_not_depend_on_the_order_of_rows(saved, cells, states, ordered):
@@ -43,9 +43,9 @@ def test_states_seen_do_not_depend_on_the_order_of_rows(saved, cells, states, or
 
 def test_discovered_columns_follow_the_declared_ones_by_name(saved):
     declared = [Variable("Z", ("p", "q", "unseen"), column="z_raw"), Variable("H", ("0", "1"), hidden=True)]
-    cases = read_cases(saved("id,C,z_raw,Empty,B\n1,*,q,,u\n2,c,p,,u\n"), declared, discover=True, ignore=["id"])
+    cases = read_cases(saved("id,C,z_raw,Empty,B\n1,b,q,,u\n2,c,p,,u\n"), declared, discover=True, ignore=["id"])
     assert [(v.name, v.size) for v in cases.variables] == [("Z", 3), ("H", 2), ("B", 1), ("C", 2)]
-    assert (cases.missing(1), [warning.code for warning in cases.warnings]) == (2, ["odd-state", "empty-column"])
+    assert (cases.missing(1), [warning.code for warning in cases.warnings]) == (2, ["empty-column"])
 
 
 def test_limits_on_undeclared_columns(saved):
@@ -194,3 +194,36 @@ def test_a_number_names_the_state_that_it_is_the_value_of(saved):
     depth = Variable("X", ("shallow", "deep"), values=(0.1, 4.0))
     assert tally(saved(column("0.10", 4, "deep")), [depth]) == {("shallow",): 1, ("deep",): 2}
     assert faults(saved(column(2)), [depth])[0].code == "unknown-value"
+
+
+@pytest.mark.parametrize("marker", ["*", ".", "NULL", "\\N", "<NA>", ".a"])
+@pytest.mark.parametrize("values", [("no", "yes"), ("0", "1")])
+def test_a_marker_is_no_state_until_the_spec_says_so(saved, marker, values):
+    source = saved(column(*values, marker))
+    (fault,) = faults(source)
+    assert fault.code == "unclear-states"
+    missing, states = (next(iter(yaml.load(line, yaml.BaseLoader).values())) for line in fault.hint.splitlines()[1:])
+    assert tally(source, missing=missing) == {("k", cell): 1 for cell in (*values, None)}
+    assert tally(source, [Variable("X", tuple(states))])[marker,] == 1
+
+
+@pytest.mark.parametrize("count", [3, 400])
+def test_a_point_that_nothing_shows_to_be_the_decimal_mark_is_not_taken_in_silence(saved, count):
+    cells = [f"{20 + k / 8:.3f}" for k in range(count)]
+    source, halves = saved(column(*cells)), Variable("X", ("low", "high"))
+    assert places(faults(source, [replace(halves, cuts=(20_200,))])) == [("ambiguous-number", 2)]
+    expected = {("low",): 2, ("high",): count - 2}
+    assert tally(replace(source, decimal=","), [replace(halves, cuts=(20_200,))]) == expected
+    assert tally(source, [replace(halves, cuts=(20.2,))]) == expected
+    assert not read_cases(source, [replace(halves, cuts=(20.2,))]).warnings
+    assert places(read_cases(source, [halves], bins=[0]).warnings) == [("ambiguous-number", 2)]
+    assert not read_cases(replace(source, decimal="."), [halves], bins=[0]).warnings
+    shown = saved(column(*cells, "0.125"))
+    assert not read_cases(shown, [halves], bins=[0]).warnings
+    assert tally(shown, [replace(halves, cuts=(20_200,))]) == {("low",): count + 1}
+
+
+def test_thousands_among_few_numbers_are_asked_about(saved):
+    assert places(read_cases(saved(column("1.000", "2.500")), [], discover=True).warnings) == [("ambiguous-number", 2)]
+    assert places(faults(saved(column("50", "1.200")))) == [("ambiguous-number", 3)]
+    assert tally(saved(column("50", "1.234"))) == {("k", "50"): 1, ("k", "1.234"): 1}

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import islice
 
@@ -18,7 +18,7 @@ from bnspec.core.variable import Variable, bound, number
 from bnspec.data.cases import binned
 from bnspec.data.coded import code_type
 from bnspec.data.files.batches import Batch, Categories, Column, DataFile, recoded, strings, to_numpy
-from bnspec.data.files.numbers import Marks, in_doubt, plain, shown_marks
+from bnspec.data.files.numbers import SAMPLE_ROWS, Marks, in_doubt, plain, shown_marks
 
 MOST_FAULTS = 20
 _MOST_IN_COLUMN = 3
@@ -107,6 +107,19 @@ class Cells:
         texts = [text for text in self.column.texts if text and other in text]
         return Marks.UNKNOWN if other in shown_marks(texts) else marks
 
+    @cached_property
+    def guess(self) -> tuple[str, Span] | None:
+        """The first cell such as 1.234, if nothing in the file shows that its point is the decimal mark."""
+        if self.column.typed or b"." not in bytes(self.column.values.buffers()[2] or b""):
+            return None
+        texts = [text or "" for text in self.column.values[:SAMPLE_ROWS].to_pylist()]
+        doubtful = np.zeros(len(self.column.values), np.bool_)
+        doubtful[: len(texts)] = ["." in text and in_doubt(text, Marks.UNKNOWN) for text in texts]
+        if not doubtful.any() or self.marks is not Marks.PLAIN or shown_marks(texts):
+            return None
+        rows = np.flatnonzero(doubtful.take(self.column.indices))[:1].tolist()
+        return next(((self.column.text(row), self.batch.place(row, self.c)) for row in rows), None)
+
     def plain(self, text: str) -> str | None:
         """The number in a cell. The file is searched for its decimal mark only when that matters."""
         return plain(text, self.marks if in_doubt(text, Marks.UNKNOWN) else Marks.PLAIN)
@@ -160,6 +173,14 @@ def doubt(text: str, name: str, span: Span) -> BnspecError:
     )
 
 
+def guessed(cells: Cells) -> Diagnostic | None:
+    """The warning for a column that has no cuts or states to bear out a decimal point."""
+    if not cells.guess:
+        return None
+    (found,) = doubt(cells.guess[0], cells.name, cells.guess[1]).diagnostics
+    return replace(found, severity="warning", message=f"{found.message}, and is read as the former")
+
+
 def shown(text: str) -> str:
     """A cell for a message."""
     text = "".join(c if c.isprintable() else " " for c in text[:61])
@@ -169,6 +190,9 @@ def shown(text: str) -> str:
 def codes(cells: Cells, variable: Variable) -> Codes:
     """The codes of a variable whose states, and cuts if it has any, are known."""
     if variable.cuts:
+        # With a decimal point no such cell could reach a cut in the thousands.
+        if max(map(abs, variable.cuts)) >= 1000 and cells.guess:
+            raise doubt(cells.guess[0], cells.name, cells.guess[1])
         values = plain_numbers(cells, variable.missing)
         table = np.where(_outside(values, variable), -1, binned(values, variable))
         others = np.flatnonzero(np.isnan(values))

@@ -3,7 +3,7 @@
 `read` may run in any thread. `add` takes its results in the order of the file.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Protocol
@@ -18,7 +18,14 @@ from bnspec.core.variable import DEFAULT_MISSING, MAX_STATES, MOST_NUMBERS, MOST
 from bnspec.data.coded import code_type
 from bnspec.data.coding import cells as reading
 from bnspec.data.coding.cells import Cells
-from bnspec.data.coding.states import SHEET_ERROR, is_marker, state_names, unclear_spellings, with_states
+from bnspec.data.coding.states import (
+    SHEET_ERROR,
+    is_marker,
+    state_names,
+    unclear_markers,
+    unclear_spellings,
+    with_states,
+)
 from bnspec.data.files.batches import Categories, recoded
 
 
@@ -30,6 +37,8 @@ class ColumnReader(Protocol):
     def add(self, part: Any) -> None: ...
 
     def finish(self) -> Variable: ...
+
+    def warnings(self) -> Iterable[Diagnostic]: ...
 
     def codes(self) -> Codes:
         """The whole column. The reader lets go of it."""
@@ -65,6 +74,9 @@ class DeclaredColumn:
     def finish(self) -> Variable:
         return self.variable
 
+    def warnings(self) -> Iterable[Diagnostic]:
+        return ()
+
     def codes(self) -> Codes:
         return self._column.drained()
 
@@ -74,12 +86,17 @@ class BinnedColumn:
     variable: Variable
     _column: _Growing = field(default_factory=_Growing)
     numbers: Floats = field(init=False)
+    _guess: Diagnostic | None = None
 
-    def read(self, cells: Cells, weights: Ints | None) -> Floats:
-        return reading.numbers(cells, self.variable)
+    def read(self, cells: Cells, weights: Ints | None) -> tuple[Floats, Diagnostic | None]:
+        return reading.numbers(cells, self.variable), reading.guessed(cells)
 
-    def add(self, part: Floats) -> None:
-        self._column.append(part)
+    def add(self, part: tuple[Floats, Diagnostic | None]) -> None:
+        self._column.append(part[0])
+        self._guess = self._guess or part[1]
+
+    def warnings(self) -> Iterable[Diagnostic]:
+        return filter(None, [self._guess])
 
     def finish(self) -> Variable:
         self.numbers = self._column.drained()
@@ -99,6 +116,7 @@ class _Seen:
     numbers: dict[str, str | None]
     categories: Categories
     doubt: BnspecError | None
+    guess: Diagnostic | None
 
 
 @dataclass
@@ -116,6 +134,7 @@ class DiscoveredColumn:
     """The number that each text spells, if any."""
     _categories: Categories = field(default_factory=Categories)
     _doubt: BnspecError | None = None
+    _guess: Diagnostic | None = None
     _codes: dict[str | None, int] = field(default_factory=dict)
 
     def read(self, cells: Cells, weights: Ints | None) -> _Seen:
@@ -145,7 +164,7 @@ class DiscoveredColumn:
                     numbers[text] = "0"
                     doubt = doubt or reading.doubt(text, cells.name, cells.first(i))
         indices = column.indices.astype(np.min_scalar_type(len(texts)))
-        return _Seen(texts, indices, weights, numbers, categories, doubt)
+        return _Seen(texts, indices, weights, numbers, categories, doubt, reading.guessed(cells))
 
     def add(self, part: _Seen) -> None:
         self._numbers |= part.numbers
@@ -154,7 +173,7 @@ class DiscoveredColumn:
         places = [self._places.setdefault(text, len(self._places)) for text in part.texts]
         self._column.append(recoded(part.indices, np.array(places, np.min_scalar_type(len(self._places)))))
         self._weights += [] if part.weights is None else [part.weights]
-        self._doubt = self._doubt or part.doubt
+        self._doubt, self._guess = self._doubt or part.doubt, self._guess or part.guess
         if part.categories.declared and part.categories is not self._categories:
             # Each file of a glob lists its own.
             values = [*dict.fromkeys([*self._categories.values, *part.categories.values])]
@@ -185,10 +204,14 @@ class DiscoveredColumn:
         most = MAX_STATES if self.declared else MOST_NUMBERS if numeric and not order else MOST_VALUES
         if len(states) > most:
             raise self._too_many(list(states))
-        if question := unclear_spellings(names, self._numbers):
+        unclear = None if categories.values else unclear_markers(states, self.variable.missing)
+        if question := unclear or unclear_spellings(names, self._numbers):
             lines = "".join(f"\n       {line}  # {when}" for line, when in question.choices.items())
             message = f"in column `{self.variable.heading}`, {question.text}?"
-            raise error("unclear-states", message, *self.spans, hint=f"declare the variable with one of:{lines}")
+            others = " (and the others by `columns: all` under `data`)" * (not self.declared)
+            raise error(
+                "unclear-states", message, *self.spans, hint=f"declare the variable{others} with one of:{lines}"
+            )
         self.variable = with_states(self.variable, states, order)
         if categories.declared and not categories.ordered:
             self.variable = replace(self.variable, ordered=plain_order(self.variable.states) == [*self.variable.states])
@@ -204,6 +227,8 @@ class DiscoveredColumn:
         if not words and len(states) > MOST_NUMBERS:
             message = f"each of the {len(states)} numbers in column `{name}` is read as a state"
             yield warning("too-many-values", message, *self.spans, hint="give it `cuts` or `bins`, or list its states")
+        if self._guess and not words:
+            yield self._guess
         is_stray = len(words) == 1 and len(states) > 2 and plain_order(states) is None
         if odd := words if is_stray else [word for word in words if is_marker(word, words)]:
             yield warning(

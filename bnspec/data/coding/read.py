@@ -295,7 +295,7 @@ class _Reader:
         groups, labels = group_numbers(self.groups, weights) if self.groups else (None, frozenset[str]())
         measured = {v: np.concatenate([part.pop(v) for part in self.measured]) for v in [*self.measured[0]]}
         cases = Cases.of(list(kept.values()), columns, counts, numbers, survey, groups, measured)
-        warnings = [w for column in readers.values() if isinstance(column, DiscoveredColumn) for w in column.warnings()]
+        warnings = [w for column in readers.values() for w in column.warnings()]
         warnings += self.unknowns.warnings(*self.source.spans)
         return replace(cases, spans=dict(self.spans), warnings=tuple(warnings), group_labels=labels, totals=self.totals)
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import lru_cache
@@ -75,6 +75,19 @@ class Question:
     text: str
     choices: Mapping[str, str]
     """Each line, with when it is right."""
+
+
+def unclear_markers(states: Collection[str], known: Sequence[str]) -> Question | None:
+    """Asks about values such as `.` and `NULL`. As states they would take their share from the others."""
+    if not (markers := sorted(state for state in states if is_marker(state, states))):
+        return None
+    lists = (*known, *markers), with_states(Variable("", ()), states).states
+    missing, every = (", ".join(map(scalar, own)) for own in lists)
+    choices = {
+        f"missing: [{missing}]": "if so; or under `data`, for every column",
+        f"states: [{every}]": "if it is a state",
+    }
+    return Question(f"does {listing(markers)} mean not known", choices)
 
 
 def unclear_spellings(names: Mapping[str, str], numbers: Mapping[str, str | None]) -> Question | None:

@@ -95,6 +95,8 @@ def propose(column: Profile) -> Proposal:
         and not (numeric and unclear_spellings(names, column.spelled))
     ):
         _measure(proposal, column, values, counts, strays)
+        if column.guess:
+            proposal.note += f"; if {shown(column.guess)} is in the thousands, draft again with `--decimal ,`"
     elif len(values) > MOST_VALUES:
         proposal.ignored = (
             f"more than {MOST_VALUES} different values"

@@ -39,6 +39,8 @@ class Profile:
     """Every different number, rising."""
     counts: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     doubt: BnspecError | None = None
+    guess: str = ""
+    """A cell such as 1.234 whose point nothing shows to be the decimal mark."""
     marks: set[Marks] = field(default_factory=set)
     """The decimal marks that its numbers show."""
     needs_mark: bool = False
@@ -56,6 +58,7 @@ class Profile:
         if not column.typed and not cells.file.decimal:
             texts = [column.values[i].as_py() or "" for i in {*unread, *range(min(len(counts), _MOST_TEXTS))}]
             self.marks |= shown_marks(texts)
+            self.guess = self.guess or (cells.guess[0] if cells.guess else "")
             self.needs_mark = self.needs_mark or any(in_doubt(text, Marks.UNKNOWN) for text in texts)
         for i in unread:
             text = column.values[i].as_py() or ""

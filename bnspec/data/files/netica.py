@@ -46,7 +46,7 @@ def open_netica(path: Path, source: Source) -> DataFile:
         names,
         span_of(path, header),
         parts,
-        lambda _: Marks.PLAIN,
+        lambda _: Marks.POINT,
         weight=own.get("numcases"),
         identifier=own.get("idnum"),
     )

@@ -9,7 +9,8 @@ from bnspec.core.variable import fold, number
 
 SAMPLE_ROWS = 2000
 _DOUBTFUL = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
-_HUNDREDS = re.compile(r" *[1-9]\d\d *", re.ASCII)
+_HUNDREDS, _TENS = re.compile(r" *[1-9]\d\d *", re.ASCII), re.compile(r" *[1-9]\d\d? *", re.ASCII)
+_PADDED = re.compile(r" *-?\d+\.\d\d0 *", re.ASCII)
 _FORMS = {
     mark: re.compile(
         rf"[+-]?(\d*|[1-9]\d{{0,2}}(?P<group>[{other} '])(\d{{2,3}}(?P=group))*\d{{3}})"
@@ -26,7 +27,7 @@ class Marks(StrEnum):
     POINT = "."
     COMMA = ","
     PLAIN = "plain"
-    """1.234 is about one, as in nearly every file, and 1,234 is in doubt."""
+    """Nothing shows. 1.234 is taken to be about one, as in nearly every file, and 1,234 is in doubt."""
     UNKNOWN = "unknown"
 
 
@@ -68,8 +69,9 @@ def judge(sample: Sequence[Collection[str]], usual: Marks = Marks.PLAIN) -> list
         if evidence := in_column or in_file:
             judged.append(next(iter(evidence)) if len(evidence) == 1 else Marks.UNKNOWN)
         else:
-            # Beside 950, 1.234 may well be a thousand and more.
-            judged.append(Marks.UNKNOWN if any(map(_HUNDREDS.fullmatch, cells)) else usual)
+            # Beside 950, 1.234 may well be a thousand and more. So may 1.200 beside 50, which is not written 50.000.
+            whole = _TENS if any(map(_PADDED.fullmatch, cells)) else _HUNDREDS
+            judged.append(Marks.UNKNOWN if any(map(whole.fullmatch, cells)) else usual)
     return judged
 
 
