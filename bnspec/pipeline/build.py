@@ -25,7 +25,7 @@ from bnspec.parameters.em.records import EmRecord
 from bnspec.parameters.fit import Fit, Fitter
 from bnspec.pipeline.directions import unstated_edges
 from bnspec.pipeline.labels import check_labels
-from bnspec.pipeline.links import barred, for_facts, for_outputs
+from bnspec.pipeline.links import barred, choices, for_facts, for_outputs
 from bnspec.pipeline.load import LoadedSpec
 from bnspec.pipeline.structure import Graphs, find_graphs
 from bnspec.pipeline.support import unidentified, with_empty_rows
@@ -185,6 +185,7 @@ def build_spec(loaded: LoadedSpec, executor: Executor, *, explain: bool = True) 
     built = _on_own_cases(loaded, executor, explain=explain)
     for output in loaded.plan.outputs:
         refuse_gaps(built.model, gaps(built.model, quantities(output.expression)), *output.spans)
+    refuse_gaps(built.model, gaps(built.model, choices(loaded.plan)), loaded.document.span("utilities"))
     return built
 
 

@@ -42,11 +42,15 @@ def for_facts(plan: Plan, graph: Graph) -> Graph:
     return graph
 
 
+def choices(plan: Plan) -> list[Query]:
+    """The expected utility with each decision set."""
+    worth = utility_query("", plan.variables, plan.utilities)
+    return [replace(worth, do=((d, 0),)) for d, variable in enumerate(plan.variables) if variable.decision]
+
+
 def for_outputs(plan: Plan, graph: Graph, alike: Alike) -> Graph:
     """With the links for the effects that the outputs ask for, and for those of the decisions on the utilities."""
-    worth = utility_query("", plan.variables, plan.utilities)
-    terms = [replace(worth, do=((d, 0),)) for d, variable in enumerate(plan.variables) if variable.decision]
-    terms += quantities(*(output.expression for output in plan.outputs))
+    terms = [*choices(plan), *quantities(*(output.expression for output in plan.outputs))]
     if not any(term.do for term in terms):
         return graph
     return for_effects(plan, Model("", plan.variables, graph, (), barred=barred(plan, graph, alike)), terms)[0]

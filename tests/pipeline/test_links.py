@@ -91,6 +91,13 @@ def test_a_decision_keeps_its_link_to_the_utility():
     assert network.evaluate("P(T=yes)") == pytest.approx(1)
 
 
+def test_a_decision_whose_link_has_no_room_is_not_taken_to_be_idle():
+    variables = VARIABLES | {"T": {"states": ["no", "yes"], "decision": True}}
+    lines = {"edges": ["S -> T"], "utilities": {"Life": {"given": {"Y=no": 100, "Y=yes": 0}}}}
+    with pytest.raises(BnspecError, match="left out `T -> Y`"):
+        run(variables=variables, structure=TIERS | {"max_parents": 1}, **lines)
+
+
 def test_a_stored_model_without_the_link_gives_no_number(tmp_path):
     run().save(tmp_path)
     with pytest.raises(BnspecError, match="left out `T -> Y`"):
