@@ -9,7 +9,7 @@ import numpy as np
 
 from bnspec.core.arrays import Floats, Ints
 from bnspec.core.executor import checkpoint
-from bnspec.core.jit import kernel
+from bnspec.core.jit import inlined, kernel, vectorised
 from bnspec.core.model import Model
 from bnspec.inference.elimination import Scope
 from bnspec.inference.exact import planned
@@ -20,9 +20,34 @@ _BATCH_CELLS = 1_000_000
 _SHARED_CELLS, _SHARED_TIMES = 200_000, 4
 
 
-def _steps(program: Ints, starts: Ints, factors: Floats) -> int:
-    steps = (math.prod(program[at + 1 : at + 2 + program[at]].tolist()) for at in starts)
-    return sum(steps) * (3 + int(factors.shape[1])) // 3
+@inlined
+def _multiply(factors: Floats, at: Ints, product: Floats) -> None:
+    for column in range(len(product)):
+        product[column] = 1.0
+    for k in range(1, len(at)):
+        cell = np.uint64(at[k])
+        for column in range(len(product)):
+            product[column] *= factors[cell, column]
+
+
+@vectorised(lambda factors, at, _: np.add(factors[at[0]], np.multiply.reduce(factors[at[1:]]), factors[at[0]]))
+@inlined
+def _add_product(factors: Floats, at: Ints, product: Floats) -> None:
+    """Adds to the first of the cells `at` the product of the others."""
+    cell = np.uint64(at[0])
+    if len(at) == 3:
+        left, right = np.uint64(at[1]), np.uint64(at[2])
+        for column in range(len(product)):
+            factors[cell, column] += factors[left, column] * factors[right, column]
+    else:
+        _multiply(factors, at, product)
+        for column in range(len(product)):
+            factors[cell, column] += product[column]
+
+
+def _steps(program: Ints, starts: Ints, factors: Floats, shares: Floats) -> int:
+    steps = sum(math.prod(program[at + 1 : at + 2 + program[at]].tolist()) for at in starts)
+    return steps * (1 + int(factors.shape[1]) // (3 if len(shares) else 300))
 
 
 @kernel(steps=_steps)
@@ -50,27 +75,16 @@ def _contract(program: Ints, starts: Ints, factors: Floats, shares: Floats) -> N
                     term *= shares[at[0], 0] / factors[at[0], 0]
                     for k in range(1, count):
                         shares[at[k], 0] += term
-            elif count == 3 and not backwards:
-                cell, left, right = np.uint64(at[0]), np.uint64(at[1]), np.uint64(at[2])
-                for column in range(width):
-                    factors[cell, column] += factors[left, column] * factors[right, column]
+            elif not backwards:
+                _add_product(factors, at, product)
             else:
-                for column in range(width):
-                    product[column] = 1.0
-                for k in range(1, count):
-                    cell = np.uint64(at[k])
-                    for column in range(width):
-                        product[column] *= factors[cell, column]
+                _multiply(factors, at, product)
                 cell = np.uint64(at[0])
-                if not backwards:
-                    for column in range(width):
-                        factors[cell, column] += product[column]
-                else:
-                    for column in range(width):
-                        if product[column] > 0:
-                            term = product[column] * (shares[cell, column] / factors[cell, column])
-                            for k in range(1, count):
-                                shares[at[k], column] += term
+                for column in range(width):
+                    if product[column] > 0:
+                        term = product[column] * (shares[cell, column] / factors[cell, column])
+                        for k in range(1, count):
+                            shares[at[k], column] += term
             axis = axes - 1
             while axis >= 0 and states[axis] == program[lengths + axis] - 1:
                 states[axis] = 0

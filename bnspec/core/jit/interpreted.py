@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from bnspec.core.jit.parts import SOURCES, allowance, names_in
+from bnspec.core.jit.parts import SOURCES, VECTORISED, allowance, names_in
 
 _SLOWER = 2000  # than compiled code, at the worst
 _thread = threading.local()
@@ -60,6 +60,8 @@ def _rebound(value: Any) -> Any:
     """What a function or a module is to an interpreted kernel."""
     if value is allowance:
         return lambda work: max(work // _SLOWER, 1)
+    if value in VECTORISED:
+        return VECTORISED[value]
     if value not in SOURCES:
         return LIBRARIES.get(value, value)
     scope = dict(value.__globals__)

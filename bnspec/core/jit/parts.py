@@ -10,6 +10,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 SOURCES: dict[Callable[..., Any], str] = {}
 """Each kernel and routine, with the digest of its file as it was when imported."""
 INLINED: set[Callable[..., Any]] = set()
+VECTORISED: dict[Callable[..., Any], Callable[..., Any]] = {}
 
 
 def digest(scope: dict[str, Any]) -> str:
@@ -30,6 +31,16 @@ def inlined(function: Function) -> Function:
     """A routine so short that passing its arguments would cost more than its work."""
     INLINED.add(function)
     return routine(function)
+
+
+def vectorised(by_numpy: Callable[..., Any]) -> Callable[[Function], Function]:
+    """Gives a routine's loop over whole arrays to numpy when it is interpreted. The bytes must be the same."""
+
+    def mark(function: Function) -> Function:
+        VECTORISED[function] = by_numpy
+        return function
+
+    return mark
 
 
 @inlined

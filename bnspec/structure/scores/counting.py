@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from bnspec.core.arrays import Codes, Ints
 from bnspec.core.executor import checkpoint
-from bnspec.core.jit import inlined, kernel, routine
+from bnspec.core.jit import inlined, kernel, routine, vectorised
 from bnspec.core.tables import MAX_TABLE_CELLS
 from bnspec.data.coded import Data
 
@@ -123,12 +123,21 @@ def _popcount(word: np.uint64) -> np.uint64:
     return (word * np.uint64(0x0101010101010101)) >> np.uint64(56)
 
 
+@vectorised(lambda left, right, shifts: int(np.add.reduce(np.bitwise_count(left & right) << shifts)))
 @routine
 def _overlap(left: Words, right: Words, shifts: Words) -> int:
     cases = np.uint64(0)
     for w in range(len(left)):
         cases += _popcount(left[w] & right[w]) << (shifts[w] & np.uint64(63))
     return np.int64(cases)  # type: ignore[return-value]
+
+
+@vectorised(lambda rest, bits, part: np.bitwise_xor(rest, np.bitwise_and(rest, bits, part), rest))
+@inlined
+def _move(rest: Words, bits: Words, part: Words) -> None:
+    for w in range(len(rest)):
+        part[w] = rest[w] & bits[w]
+        rest[w] &= ~bits[w]
 
 
 @inlined
@@ -150,9 +159,7 @@ def _split(rows: PackedRows, base: Ints, masks: Words, totals: Ints, places: Int
                     places[m] += state
                     break
                 if cases:
-                    for w in range(len(rest)):
-                        part[w] = rest[w] & bits[w]
-                        rest[w] &= ~bits[w]
+                    _move(rest, bits, part)
                     totals[used], places[used] = cases, places[m] + state
                     totals[m] -= cases
                     used += 1
@@ -183,16 +190,27 @@ def _number(rows: PackedRows, base: Ints, numbers: NDArray[np.uint32]) -> None:
     for row in range(len(numbers)):
         numbers[row] = 0
     for v in base:
-        codes, size = rows.codes[v], np.uint32(rows.sizes[v])
-        for row in range(len(numbers)):
-            numbers[row] = numbers[row] * size + codes[row]
+        _append_digit(numbers, np.uint32(rows.sizes[v]), rows.codes[v])
+
+
+@vectorised(lambda numbers, size, codes: np.add(numbers * size, codes, numbers))
+@inlined
+def _append_digit(numbers: NDArray[np.uint32], size: np.uint32, codes: Codes) -> None:
+    for row in range(len(numbers)):
+        numbers[row] = numbers[row] * size + codes[row]
+
+
+@vectorised(lambda table, numbers, size, codes, weights: np.add.at(table, numbers * size + codes, weights))
+@inlined
+def _add_up(table: Ints, numbers: NDArray[np.uint32], size: np.uint32, codes: Codes, weights: Ints) -> None:
+    for row in range(len(numbers)):
+        table[numbers[row] * size + codes[row]] += weights[row]
 
 
 @inlined
 def _by_histogram(rows: PackedRows, numbers: NDArray[np.uint32], last: int, table: Ints, joint: Joint) -> int:
     codes, size, found = rows.codes[last], np.uint32(rows.sizes[last]), 0
-    for row in range(len(numbers)):
-        table[numbers[row] * size + codes[row]] += rows.weights[row]
+    _add_up(table, numbers, size, codes, rows.weights)
     sparse = len(table) > 2 * len(numbers)
     for i in range(len(numbers) if sparse else len(table)):
         cell = numbers[i] * size + codes[i] if sparse else np.uint64(i)
