@@ -202,9 +202,9 @@ def _on_own_cases(loaded: LoadedSpec, executor: Executor, *, explain: bool) -> B
     built = build(plan, dataset.split(plan.seed)[0].coded(), executor, source=dataset.source, explain=explain)
     notes = list(dataset.copies.warnings if dataset.copies else ())
     if built.em and built.em.hidden:
-        from bnspec.pipeline.panel import as_fact, counted_pools
+        from bnspec.pipeline.panel import in_force
 
-        pooled = map(as_fact, counted_pools(plan.variables, plan.knowledge.overall_estimates, built.data))
+        pooled = in_force(plan.variables, plan.knowledge.overall_estimates, built.data, built.fit)
         facts = (*plan.facts, *pooled)
         check_labels(loaded.document, built.model, built.knowledge, facts, built.em.hidden)
         support = Support(unidentified=unidentified(built.model, built.knowledge, facts, built.em.hidden))

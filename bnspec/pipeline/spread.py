@@ -119,16 +119,16 @@ def is_quick(posterior: ModelPosterior) -> bool:
 
 def _facts_in_force(plan: Plan, built: Build) -> list[Fact]:
     """With the panel's pooled intervals for the whole model, unless the fit had to go without them."""
-    facts = list(plan.facts)
-    if estimates := built.knowledge.overall_estimates:
-        from bnspec.pipeline.panel import as_fact, counted_pools
-
-        for fact in map(as_fact, counted_pools(built.model.variables, estimates, built.data)):
-            # Cases may have stretched the ends, and all their digits would tell how many.
-            sides = tuple(replace(side, constant=float(f"{side.constant:.3g}")) for side in fact.claim.sides)
-            facts.append(replace(fact, claim=replace(fact.claim, sides=sides)))
     judged = {verdict.origin.text for verdict in built.fit.facts}
-    return [fact for fact in facts if fact.origin.text in judged]
+    facts = [fact for fact in plan.facts if fact.origin.text in judged]
+    if estimates := built.knowledge.overall_estimates:
+        from bnspec.pipeline.panel import in_force
+
+        for fact in in_force(built.model.variables, estimates, built.data, built.fit):
+            # Cases may have stretched a range's ends, and all their digits would tell how many.
+            sides = tuple(replace(side, constant=float(f"{side.constant:.3g}")) for side in fact.claim.sides)
+            facts.append(fact if fact.interval else replace(fact, claim=replace(fact.claim, sides=sides)))
+    return facts
 
 
 def _residuals(model: Model, data: object) -> list[dict[str, tuple[tuple[float, ...], ...]]]:

@@ -11,6 +11,7 @@ from scipy import integrate, stats
 
 import bnspec
 from bnspec.cli.main import bnspec as cli
+from bnspec.parameters.panel.opinions import fit_beta
 from tests.support import ROOT, SHARED, needs_shared
 
 OIL = Path(__file__).with_name("oil.yaml").read_text("utf-8")
@@ -157,13 +158,12 @@ experts:
   Ann:
     - """
     network = bnspec.run(spec(text + "0.3 <= P(Ill=yes | Sign=yes) <= 0.5")).network
-    # The prevalence has a flat prior, and treating pays where the predictive value is above 0.36.
-    low, even, high = (0.2 * p / (0.9 - 0.7 * p) for p in (0.3, 0.36, 0.5))
+    # Treating pays where the predictive value is above 0.36.
     found = network.decide({"Sign": "yes"}).options["chance_best"]["yes"]
-    assert found == pytest.approx((high - even) / (high - low), abs=0.04)
+    assert found == pytest.approx(stats.beta(*fit_beta(0.3, 0.5, None)).sf(0.36), abs=0.02)
     bnspec.run(spec(text + "0.1 <= P(Dies=yes | Treat=no) <= 0.2")).save("out")
     assert list(bnspec.read("out/model.json").evaluate("P(Ill=yes)", interval=True)) == pytest.approx(
-        [0.3, 0.21, 0.39], abs=0.01
+        [0.3, 0.2, 0.4], abs=0.01
     )
     assert "as in `Treat=no`" in call("run", spec(text + "0.1 <= P(Dies=yes) <= 0.2"), status=2)
 

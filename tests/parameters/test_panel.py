@@ -178,13 +178,27 @@ def test_a_pooled_range_gives_way_to_an_equality():
 LINKED = {"variables": dict.fromkeys("CA", ("no", "yes")), "edges": "C -> A"}
 
 
-def test_estimates_of_the_whole_model_are_pooled():
+def test_estimates_of_the_whole_model_are_pooled(tmp_path):
     run = bnspec.run(spec(**LINKED))
     (found,) = run.record["panel"]["cells"]
     mean, low, high = summed_up(density())
     assert found["overall"] and list(found["pooled"].values()) == pytest.approx([mean, low, high], abs=1e-4)
-    value, lower, upper = run.network.evaluate(YES, interval=True)
-    assert low <= lower < value < upper <= high and upper - lower > 0.7 * (high - low)
+    run.save(tmp_path)
+    for network in run.network, bnspec.read(tmp_path / "model.json"):
+        assert list(network.evaluate(YES, interval=True)) == pytest.approx([mean, low, high], rel=0.02)
+
+
+def test_cases_update_an_estimate_of_the_whole_model():
+    run = bnspec.run(spec({"Ann": [f"0.1 <= {YES} <= 0.3"]}, **LINKED), data=cases(16, 24).assign(C=["no", "yes"] * 20))
+    expected = summed_up(stats.beta(*fit_beta(0.1, 0.3, None)).pdf(GRID) * GRID**16 * (1 - GRID) ** 24)
+    assert list(run.network.evaluate(YES, interval=True)) == pytest.approx(expected, abs=0.015)
+
+
+def test_an_estimate_that_figures_settle_only_cuts_them_short():
+    figures = ["P(C=yes) = 50% (45-55)", "P(A=yes | C=yes) = 90% (85-94)", "P(A=yes | C=no) = 10% (6-15)"]
+    run = bnspec.run(spec({"Ann": ["0.8 <= P(C=yes | A=yes) <= 0.92"]}, facts=figures, **LINKED))
+    value, _, upper = run.network.evaluate("P(C=yes | A=yes)", interval=True)
+    assert value == pytest.approx(0.9) and upper <= 0.92 and not run.record["warnings"]
 
 
 def test_cases_overrule_an_estimate_of_the_whole_model():
