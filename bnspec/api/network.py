@@ -195,7 +195,7 @@ class Network:
         """The target's posterior in each row, from the row's other cells or those of them that are `given`.
 
         A list of targets adds a first level of columns, and `interval` one of `probability`, `lower` and `upper`.
-        A row whose evidence is impossible is all zeros, and its label is in the result's `attrs["impossible"]`.
+        A row whose evidence is impossible is all zeros, and its label is in `attrs["impossible"]`, with a warning.
         The variables that have no column are in `attrs["absent"]`, with a warning.
         So are, in `attrs["guessed"]`, the rows whose answer rests on what no case shows.
         With `unknown="missing"`, a value that is no state is a gap, with a warning. The default is the spec's.
@@ -222,7 +222,8 @@ class Network:
         )
         source = Source(frame=frame, unknown=unknown or self._unknown)
         batches = [found for _, _, found in predictor.posteriors(source)] if len(frame) else []
-        arguments.warn(found for found in predictor.warnings if found.code != "impossible-evidence")
+        zeros = 'they are all zeros, and listed in `attrs["impossible"]`'
+        arguments.warn(replace(w, hint=zeros) if w.code == "impossible-evidence" else w for w in predictor.warnings)
 
         def joined(v: int, figure: str) -> pd.DataFrame:
             values = np.concatenate([np.empty((0, names.variables[v].size)), *(found[v][figure] for found in batches)])

@@ -22,7 +22,8 @@ def command(spec: Path, data: Path | None, jobs: int | None, as_json: bool) -> N
     with common.working(jobs) as executor:
         loaded = load_spec(spec, data, executor)
         found = compare(loaded, executor)
-    common.complain(loaded.warnings)
+        copies = loaded.dataset.copies.warnings if loaded.dataset and loaded.dataset.copies else ()
+    common.complain((*loaded.warnings, *copies))
     if as_json:
         common.say_json({"ok": True, **vars(found)})
     else:

@@ -80,6 +80,8 @@ class Drift:
     """The tables that an edit made more or less sure, where it moved no probability."""
     undecided: tuple[str, ...] = ()
     """The columns that may have shifted, but of which the lock has too few cases to tell."""
+    masked: bool = False
+    """Whether the numbers are those of a lock file, and so not quite the model's."""
 
 
 def as_locked(outcome: Run, model: Model) -> tuple[Diagram, tuple[OutputValue, ...]]:
@@ -135,7 +137,7 @@ def drift(lock: NetworkFile, outcome: Run) -> Drift:
     decided = changed_utilities(before, after), changed_choices(before, outcome.build.diagram), outputs
     drifted = any((shifted, variables, directions, count, *decided)) or len(edges) > (allowed or 0)
     found = Drift(drifted, cause, shifted, variables, edges, allowed, directions, count, rows, probability, *decided)
-    found = replace(found, undecided=tested.undecided if tested else ())
+    found = replace(found, undecided=tested.undecided if tested else (), masked=shown is not outcome.build.model)
     is_unseen = cause == "spec" and not (drifted or edges) and probability is None
     if is_unseen and mask and lock.baseline and lock.baseline.suppressed not in ("", mask.suppressed):
         return replace(found, drifted=True, suppressed_moved=True)

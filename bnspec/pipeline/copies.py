@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from bnspec.cluster.shards import Shards, at_hand
 from bnspec.compiler.plan import Plan
 from bnspec.core.diagnostics import BnspecError, Diagnostic, Span, warning
 from bnspec.data.cases import Cases, binned
@@ -14,11 +15,17 @@ from bnspec.data.coded import Data
 class CopiedCases:
     """Under the default methods, sure copies are left out before anything is held out, learned or counted."""
 
-    def __init__(self, plan: Plan, cases: Cases) -> None:
-        self._plan, self._cases = plan, cases
+    def __init__(self, plan: Plan, cases: Cases | Shards) -> None:
+        self._plan, self._source = plan, cases
+
+    @property
+    def _cases(self) -> Cases:
+        return at_hand(self._source)
 
     @staticmethod
-    def applies(plan: Plan) -> bool:
+    def applies(plan: Plan, cases: Cases | Shards) -> bool:
+        if isinstance(cases, Cases) and cases.design:
+            return False
         return plan.fit.method == "posterior" and all(step.options.score == "auto" for step in plan.steps)
 
     @cached_property

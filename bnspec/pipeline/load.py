@@ -91,13 +91,8 @@ def load_spec(
     if dataset and isinstance(dataset.cases, Shards):
         digests |= dataset.cases.digests
     # Counts, survey weights and groups say what each row is worth.
-    elif (
-        dataset
-        and isinstance(cases := dataset.cases, Cases)
-        and not (locked or cases.design or dataset.source.weight)
-        and CopiedCases.applies(plan)
-    ):
-        dataset = replace(dataset, copies=CopiedCases(plan, cases))
+    if dataset and not (locked or dataset.source.weight) and CopiedCases.applies(plan, dataset.cases):
+        dataset = replace(dataset, copies=CopiedCases(plan, dataset.cases))
     data_paths = (*dataset.source.paths, *dataset.test_paths) if dataset else ()
     own = {spec: document.sha256} if isinstance(spec, Path) else {}
     inputs = own | {path: digests[path] for path in (*data_paths, *plan.network_files)}

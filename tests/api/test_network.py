@@ -101,7 +101,8 @@ def test_intervals_of_a_diagnostic_query_cover_the_truth_nine_times_in_ten():
 
 def test_predict_keeps_the_index_and_flags_impossible_rows():
     frame = pd.DataFrame({"Age": [60, np.nan, 20, 20], "Count": [1, None, 2, 0], "Note": "x"}, index=list("zyxw"))
-    found = TYPED.predict(frame, "Flag")
+    with pytest.warns(UserWarning, match="rules out the evidence of 1 of the 4 rows"):
+        found = TYPED.predict(frame, "Flag")
     assert found["yes"].to_dict() == pytest.approx({"z": 0.8, "y": 0.31, "x": 0, "w": 0.1})
     assert found.attrs == {"impossible": ["x"], "guessed": [], "absent": []}
     with pytest.warns(UserWarning, match="no column for `Count`") as caught:

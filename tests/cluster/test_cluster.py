@@ -7,6 +7,8 @@ import threading
 import time
 
 import distributed
+import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 
@@ -66,6 +68,14 @@ def test_a_fit_counts_shards_where_they_lie(cluster, spec, tmp_path, monkeypatch
     assert there.ok
     assert saved(there, tmp_path / "there.json") == saved(here, tmp_path / "here.json")
     assert there.record["inputs"] == here.record["inputs"]
+
+
+def test_a_shard_that_is_there_twice_counts_once_in_a_learned_model(cluster, tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).integers(5, size=(100, 10))).add_prefix("V")
+    for name in "ab":
+        frame.to_csv(tmp_path / f"{name}.csv", index=False)
+    spec = {"bnspec": 1, "variables": {name: list(range(5)) for name in frame}, "data": tmp_path / "*.csv"}
+    assert bnspec.run(spec, scheduler=cluster[0]).record["cases"] == 100
 
 
 def test_a_bad_cell_in_a_shard_comes_back_at_its_line(cluster, spec, tmp_path):

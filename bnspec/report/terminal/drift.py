@@ -70,7 +70,9 @@ def drift_sections(drift: Drift) -> list[Section]:
     absent = ("not tested, since the batch has no column for them", [[quote(name)] for name in drift.absent])
     skipped = ("checks that need those, and were skipped", [[text] for text in drift.skipped])
     unsure = ("may have shifted, as far as the lock's rounded counts show", [[quote(name)] for name in drift.undecided])
-    return [(title, rows), unsure, *change_sections(drift), absent, skipped]
+    masked: list[Section] = [("these numbers are masked, as a lock file's are", None)]
+    masked *= drift.masked and bool(drift.rows or drift.outputs)
+    return [(title, rows), unsure, *change_sections(drift), *masked, absent, skipped]
 
 
 def drift_text(drift: Drift) -> str:
