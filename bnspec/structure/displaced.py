@@ -8,20 +8,17 @@ out only if the stated parents explain their effect.
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
-from bnspec.core.executor import Executor, checkpoint
+from bnspec.core.executor import Executor
 from bnspec.core.graph import Edge, Graph, ancestors, edges_of, from_edges
 from bnspec.core.knowledge import Belief, Rules
-from bnspec.core.tables import case_rows
 from bnspec.data.coded import Data
 from bnspec.structure.orient import orient
+from bnspec.structure.scores.logit import log_likelihood
 from bnspec.structure.scores.priors import log_odds
 from bnspec.structure.scores.scorer import Scorer
 from bnspec.structure.search.step import learn
 
 _PLAIN = 3.0  # a log Bayes factor of about 20 to 1
-_SWEEPS, _CONVERGED = 50, 0.01
 
 
 def stated_edges(rules: Rules, beliefs: Sequence[Belief]) -> set[Edge]:
@@ -64,7 +61,7 @@ def with_displaced(
             continue
         rest = [p for p in own[child] if p != parent]
         alone, beside = (
-            _log_likelihood(data, child, [[*rest, parent], *terms]) - _log_likelihood(data, child, [rest, *terms])
+            log_likelihood(data, child, [[*rest, parent], *terms]) - log_likelihood(data, child, [rest, *terms])
             for terms in ([], [[*rest, p] for p in found[child] if p not in own[child]])
         )
         price = alone - gain(parent, child)
@@ -74,27 +71,3 @@ def with_displaced(
         if not explained and not (turned and reverse - (beside - price) > _PLAIN):
             graph = trial
     return graph
-
-
-def _log_likelihood(data: Data, child: int, terms: Sequence[Sequence[int]]) -> float:
-    """Of the logit model of the child with an effect for each configuration of each term, by iterative scaling.
-
-    Effects that add up need few cases, where the full table of the same parents would be nearly empty.
-    """
-    members = [child, *sorted({v for term in terms for v in term})]
-    cases = data.columns(members)
-    states, size = cases.codes[0], cases.variables[0].size
-    rows = [case_rows(cases.variables, [members.index(v) for v in term], cases.codes) for term in terms]
-    cells = [np.unique(row, return_inverse=True)[1][:, None] * size + np.arange(size) for row in rows]
-    weights, seen = cases.weights[:, None], np.arange(size) == states[:, None]
-    fitted, total = np.full(seen.shape, 1 / size), -math.inf
-    for _ in range(_SWEEPS):
-        checkpoint()
-        for cell in cells:
-            observed, expected = (np.bincount(cell.ravel(), (weights * each).ravel()) for each in (seen, fitted))
-            fitted *= (observed / np.maximum(expected, np.finfo(float).tiny))[cell]
-            fitted /= fitted.sum(axis=1, keepdims=True)
-        before, total = total, cases.scale * float(cases.weights @ np.log(fitted[seen]))
-        if total - before < _CONVERGED:
-            break
-    return total

@@ -21,6 +21,7 @@ from bnspec.structure.scores.bayes_factor import log_bayes_factor
 from bnspec.structure.scores.gtest import GTest
 from bnspec.structure.scores.priors import log_odds
 from bnspec.structure.scores.scorer import edge_cost
+from bnspec.structure.turning import turned
 
 _MARGIN = 2.0
 """The log odds that overrule the search: for a link, and again for each v-structure that directs an open one."""
@@ -45,7 +46,7 @@ def revised(graph: Graph, data: Data, rules: Rules, beliefs: Sequence[Belief], r
     """`room` has the cells that each variable's table may grow to."""
     if len(graph) > _WIDE and len(edges_of(graph)) > _DENSE * len(graph):
         return graph
-    return _Revision(data, rules, beliefs, room).run(graph)
+    return _Revision(data, rules, beliefs, room).run(turned(graph, data, rules, beliefs, room))
 
 
 class _Revision:

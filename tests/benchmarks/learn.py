@@ -26,13 +26,14 @@ from bnspec.data.coded import Data
 from bnspec.structure.copied_columns import copied_columns, favouring_originals
 from bnspec.structure.outcome_parents import most_cells
 from bnspec.structure.revision import revised
-from bnspec.structure.scores.scorer import Scorer
+from bnspec.structure.scores.bayes_factor import log_bayes_factor
+from bnspec.structure.scores.scorer import Scorer, edge_cost
 from bnspec.structure.search.step import learn
 from tests.benchmarks.peers import PEERS, TWELVE, network, remembered, sample_case, timed
 from tests.support import random_model
 
 MAIN = ("alarm", "insurance", "hailfinder", "win95pts")
-UNSEEN = ("hailfinder", "andes", "mildew", "munin1", "sachs")
+UNSEEN = ("water", "andes", "mildew", "munin1", "sachs")
 DEFAULTS = "`score: auto`, `effort: normal`"
 QUICK = {"score": "bic", "effort": "quick"}
 
@@ -76,13 +77,27 @@ def shd_copies_aside(graph, case):
     return shd(graph, case.truth)
 
 
+def oracle(case):
+    """The true graph, less each link whose Bayes factor does not outweigh the odds against an edge."""
+
+    def supported(child, parents):
+        factors = {p: log_bayes_factor(case.data, p, child, [q for q in parents if q != p]) for p in parents}
+        weakest = min(factors, key=factors.get, default=None)
+        if weakest is None or factors[weakest] > edge_cost("auto", len(case.truth)):
+            return parents
+        return supported(child, tuple(p for p in parents if p != weakest))
+
+    return timed(lambda: tuple(itertools.starmap(supported, enumerate(case.truth))))
+
+
 def against_tetrad(title, samples, first):
     """`samples` has (network, rows) pairs. A network may be a function of the seed."""
-    seeds, learners = range(first, first + 3), ("bnspec", "Tetrad GRaSP", "Tetrad BOSS")
+    seeds, learners = range(first, first + 3), ("bnspec", "oracle", "Tetrad GRaSP", "Tetrad BOSS")
     results, labels = np.zeros((len(learners), len(seeds), len(samples), 3)), {}
     for (k, seed), (i, (model, rows)) in itertools.product(enumerate(seeds), enumerate(samples)):
         case = sample_case(model(seed) if callable(model) else model, rows, seed, held_out=1)
-        runs, labels[i] = [ours(case, seed), *(remembered(peer, case, seed) for peer in learners[1:])], label(case)
+        runs = [ours(case, seed), oracle(case), *(remembered(peer, case, seed) for peer in learners[2:])]
+        labels[i] = label(case)
         results[:, k, i] = [(shd(g, case.truth), shd_copies_aside(g, case), seconds) for g, seconds in runs]
 
     def errors(runs):
@@ -92,7 +107,7 @@ def against_tetrad(title, samples, first):
     rows += [[f"all, seed {seed}", *map(errors, results[:, k])] for k, seed in enumerate(seeds)]
     totals = results.sum(axis=(1, 2))
     rows.append(["all", *map(errors, results)])
-    rows.append(["of the best peer's", *("{:.2f} ({:.2f})".format(*r[:2]) for r in totals / totals[1:].min(axis=0))])
+    rows.append(["of the best peer's", *("{:.2f} ({:.2f})".format(*r[:2]) for r in totals / totals[2:].min(axis=0))])
     rows.append(["seconds", *(f"{seconds:.1f}" for seconds in totals[:, 2])])
     title += f": total SHD (copies aside), seeds {first} to {first + 2}, {DEFAULTS}"
     show(title, ["network, rows", *learners], rows)
@@ -111,13 +126,13 @@ def four(seed):
 
 
 def designed(seed):
-    large = at_rows(("alarm", "insurance", "win95pts"), 5000, 20_000)
+    large = at_rows(MAIN, 5000, 20_000)
     against_tetrad("Networks that shaped `auto`", large + at_rows(("child", "hepar2", "barley"), 1000, 5000), seed)
 
 
 def unseen(seed):
     small = ("sachs", "water", "mildew", partial(random_network, 40, 4, 4))
-    samples = at_rows(["hailfinder"], 5000, 20_000) + at_rows(small, 1000, 5000)
+    samples = at_rows(small, 1000, 5000) + at_rows(("pathfinder", "andes"), 1000)
     against_tetrad("Networks that nothing was tuned on", samples, seed)
 
 
