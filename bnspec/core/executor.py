@@ -8,6 +8,7 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -23,7 +24,7 @@ _most_cores = ContextVar[int | None]("most_cores", default=None)
 
 def checkpoint() -> None:
     """Long tasks call this between kernels. It ends a task whose caller has failed or was interrupted."""
-    if any(event.is_set() for event in getattr(_task, "abandoned", ())):
+    if any(is_abandoned() for is_abandoned in getattr(_task, "abandoned", ())):
         raise CancelledError
 
 
@@ -62,28 +63,40 @@ class Executor:
         return self.threads(task, items, label)
 
     def threads(self, task: Callable[[Item], Outcome], items: Sequence[Item], label: str = "") -> list[Outcome]:
-        """As `map`, but always in this process."""
-        abandoned = threading.Event()
-        events = (*getattr(_task, "abandoned", ()), abandoned)
+        """As `map`, but always in this process. The error raised is that of the first item to have one."""
+        outer, due = getattr(_task, "abandoned", ()), enumerate(items)
+        outcomes: dict[int, Outcome] = {}
+        failures: dict[int, Exception | None] = {}
 
-        def adopt() -> None:
-            _task.abandoned = events
+        def has_failed_before(place: int) -> bool:
+            return min(failures.copy(), default=place) < place
 
-        with self.progress(label, len(items)) as advance:
-
-            def run(item: Item) -> Outcome:
-                checkpoint()
-                outcome = task(item)
-                advance(1)
-                return outcome
-
-            if self.jobs == 1 or len(items) < 2:
-                return [run(item) for item in items]
-            with ThreadPoolExecutor(self.jobs, initializer=adopt) as pool:
+        def work() -> None:
+            for place, item in due:
+                _task.abandoned = (*outer, partial(has_failed_before, place))
                 try:
-                    return list(pool.map(run, items))
-                finally:
-                    abandoned.set()
+                    checkpoint()
+                    outcomes[place] = task(item)
+                    advance(1)
+                except Exception as failure:
+                    failures[place] = failure
+                    return
+
+        # The caller works too: starting a thread and waiting for it takes as long as a small task.
+        with self.progress(label, len(items)) as advance, ThreadPoolExecutor(self.jobs) as pool:
+            try:
+                helpers = [pool.submit(work) for _ in range(min(self.jobs, len(items)) - 1)]
+                work()
+                for helper in helpers:
+                    helper.result()
+            except BaseException:
+                failures[-1] = None
+                raise
+            finally:
+                _task.abandoned = outer
+        if failures and (first := failures[min(failures)]):
+            raise first
+        return [outcomes[place] for place in range(len(items))]
 
     def stream(self, tasks: Iterator[Callable[[], Outcome]]) -> Iterator[Outcome]:
         """Results in order, from this process, with only a few tasks in memory at once."""

@@ -32,7 +32,11 @@ def named_edges(variables: Sequence[Variable], edges: Iterable[Edge]) -> tuple[N
 
 def reverse(graph: Graph) -> Graph:
     """Each node's children."""
-    return from_edges(len(graph), ((child, parent) for parent, child in edges_of(graph)))
+    children: list[list[int]] = [[] for _ in graph]
+    for child, parents in enumerate(graph):
+        for parent in parents:
+            children[parent].append(child)
+    return tuple(map(tuple, children))
 
 
 def markov_blankets(graph: Graph) -> list[set[int]]:

@@ -27,6 +27,7 @@ _FORMULA_GUARD = re.compile(r"^'(?=\s*[=@+-])")
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
 
 
+@lru_cache(maxsize=4096)
 def number(text: str) -> Decimal | None:
     """The decimal number that `text` spells. Decimal keeps long identifiers apart, which a float would merge."""
     text = text.strip()

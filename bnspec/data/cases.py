@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import chain, pairwise
 
 import numpy as np
@@ -80,7 +81,7 @@ class Cases:
         """What each row weighs in a share: its cases, times any survey weight."""
         return self.design.totals if self.design else self.weights
 
-    @property
+    @cached_property
     def count(self) -> int:
         return int(self.weights.sum())
 

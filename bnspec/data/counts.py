@@ -1,5 +1,6 @@
 """Counts the cases in each cell of a family's table."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,17 +11,22 @@ from bnspec.core.jit import kernel
 from bnspec.core.tables import table_shape
 from bnspec.data.coded import Data, Sample
 
+_BLOCK = 4096  # rows, whose cell numbers stay in the processor's cache
+
 
 @kernel(steps=lambda weights, family: len(weights) * len(family))
-def _count(codes: Codes, weights: Ints, sizes: Ints, family: Ints, counts: Floats) -> None:
-    for row in range(len(weights)):
-        cell = 0
+def _count(codes: Codes, weights: Ints, sizes: Ints, family: Ints, counts: Ints) -> None:
+    """Rows with a gap go to the last of `counts`, which is past the table's cells."""
+    cells, gap = np.empty(_BLOCK, np.int64), len(counts) - 1
+    for start in range(0, len(weights), _BLOCK):
+        block = weights[start : start + _BLOCK]
+        cells[: len(block)] = 0
         for v in family:
-            if codes[v, row] == sizes[v]:
-                break
-            cell = cell * sizes[v] + codes[v, row]
-        else:
-            counts[cell] += weights[row]
+            column, size = codes[v, start : start + _BLOCK], sizes[v]
+            for row in range(len(block)):
+                cells[row] = gap if column[row] == size else min(cells[row] * size + column[row], gap)
+        for row in range(len(block)):
+            counts[cells[row]] += block[row]
 
 
 def family_counts(data: Data, child: int, parents: Sequence[int]) -> Floats:
@@ -29,10 +35,10 @@ def family_counts(data: Data, child: int, parents: Sequence[int]) -> Floats:
 
 
 def _scaled_counts(data: Data, child: int, parents: Sequence[int], scale: float | Floats) -> Floats:
-    counts = np.zeros(table_shape(data.variables, child, parents))
-    _count(data.codes, data.weights, data.sizes, np.array([*parents, child], np.int64), counts.reshape(-1))
-    counts *= scale
-    return counts
+    shape = table_shape(data.variables, child, parents)
+    counts = np.zeros(math.prod(shape) + 1, np.int64)
+    _count(data.codes, data.weights, data.sizes, np.array([*parents, child], np.int64), counts)
+    return np.multiply(counts[:-1].reshape(shape), scale, dtype=float)
 
 
 def graph_counts(data: Data, graph: Graph) -> list[Floats]:

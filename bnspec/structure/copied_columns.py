@@ -15,6 +15,7 @@ from bnspec.data.coded import Data
 from bnspec.structure.displaced import stated_edges
 
 _GLANCES = (64, 2048)  # rows, which tell nearly all pairs apart
+_FEW = 4  # other columns, which are not worth a glance
 _FALSE_ALARMS = 0.05  # among all pairs of columns
 
 
@@ -30,7 +31,7 @@ def copied_columns(data: Data) -> list[list[int]]:
     for columns in alike.values():
         while len(columns) > 1:
             first, others = columns[0], np.array(columns[1:])
-            for rows in (*_GLANCES, len(data.weights)):
+            for rows in (*(_GLANCES if len(others) > _FEW else ()), len(data.weights)):
                 others = others[_functions_of(data, first, others, max(len(data.weights) // rows, 1))]
             group = [first, *(v for v in others.tolist() if _is_copy(data, first, v))]
             groups += [group] * (len(group) > 1)
@@ -41,8 +42,8 @@ def copied_columns(data: Data) -> list[list[int]]:
 def _functions_of(data: Data, column: int, others: Ints, stride: int) -> Bools:
     """Whether each of the others takes one state for each of the column's, in every `stride`th row."""
     own, theirs, agree = data.codes[column, ::stride], data.codes[others, ::stride], np.ones(len(others), bool)
-    for state in np.unique(own[own < data.sizes[column]]) if len(others) else ():
-        cells = theirs[:, own == state]
+    for state in np.flatnonzero(np.bincount(own)[: data.sizes[column]]).tolist() if len(others) else ():
+        cells = theirs.compress(own == state, axis=1)
         # A gap is coded above every state.
         agree &= ((cells == cells.min(axis=1, keepdims=True)) | (cells == data.sizes[others, None])).all(axis=1)
     return agree
@@ -50,10 +51,11 @@ def _functions_of(data: Data, column: int, others: Ints, stride: int) -> Bools:
 
 def _is_copy(data: Data, a: int, b: int) -> bool:
     """Of a column `b` that is a function of `a`. Most of each state's cases must show both columns."""
-    shown = data.codes[[a, b]] < data.sizes[[a, b], None]
-    both, states = shown.all(axis=0), set()
-    for v, own in zip((a, b), shown, strict=True):
-        alone, beside = (np.bincount(data.codes[v, rows], data.weights[rows], data.sizes[v]) for rows in (own, both))
+    both, states = (data.codes[[a, b]] < data.sizes[[a, b], None]).all(axis=0), set()
+    for v in a, b:
+        alone, beside = (
+            np.bincount(data.codes[v], own)[: data.sizes[v]] for own in (data.weights, data.weights * both)
+        )
         if (2 * beside <= alone)[alone > 0].any():
             return False
         cases = beside[beside > 0] * data.scale

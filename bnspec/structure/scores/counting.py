@@ -21,6 +21,7 @@ Words = NDArray[np.uint64]
 
 _MOST_STATES = 16  # of a variable that has bit sets
 _MOST_MASKS = 256
+_LINE = 8  # words in a cache line
 _WORDS_A_ROW = 3  # a histogram spends on one row what popcount spends on this many words
 # The columns of Tally.held, before the base's members.
 _KEY, _MASKS, _NUMBERED, _BASE = range(4)
@@ -76,8 +77,11 @@ def rows_of(data: Data) -> PackedRows:
     words = [-(-len(rows) // 64) for rows in digits]
     small = (data.sizes <= _MOST_STATES) & (sum(words) <= len(data.weights) // 16 + 16)
     first = (1 + np.cumsum(data.sizes * small) - data.sizes) * small
-    bits = np.zeros((1 + data.sizes @ small, sum(words) if small.any() else 0), np.uint64)
-    shifts = np.repeat(np.arange(len(words), dtype=np.uint64), words)
+    padding = -sum(words) % _LINE
+    bits = _aligned(1 + int(data.sizes @ small), sum(words) + padding if small.any() else 0)
+    bits[:] = 0
+    shifts = _aligned(sum(words) + padding)
+    shifts[:] = np.repeat(np.arange(len(words) + 1), [*words, padding])
     start, step = 0, 64 * max(1, 2**20 // len(first))
     for rows in digits if small.any() else ():
         for at in range(0, len(rows), step):
@@ -87,13 +91,19 @@ def rows_of(data: Data) -> PackedRows:
     return PackedRows(data.codes, data.weights, data.sizes, bits, shifts, first)
 
 
+def _aligned(*shape: int) -> Words:
+    """Unset words that start on a cache line, so that no vector of them is read from two."""
+    room = np.empty(math.prod(shape) + _LINE, np.uint64)
+    return room[-room.ctypes.data // 8 % _LINE :][: math.prod(shape)].reshape(shape)
+
+
 def tally_for(rows: PackedRows) -> Tally:
     # The system gives memory only to the pages that are used.
     cells = min(MAX_TABLE_CELLS, math.prod(sorted(rows.sizes.tolist())[-24:]))
     room = len(rows.weights) + 1
     return Tally(
         np.full((2, _BASE + len(rows.sizes)), -1, np.int64),
-        np.empty((2, _MOST_MASKS + _MOST_STATES, rows.bits.shape[1]), np.uint64),
+        _aligned(2, _MOST_MASKS + _MOST_STATES, rows.bits.shape[1]),
         np.empty((2, _MOST_MASKS + _MOST_STATES), np.int64),
         np.empty((2, _MOST_MASKS + _MOST_STATES), np.int64),
         np.empty((2, len(rows.weights)), np.uint32),
@@ -108,8 +118,9 @@ def tally_for(rows: PackedRows) -> Tally:
 def _pack(codes: Codes, rows: Ints, first: Ints, bits: Words, start: int) -> None:
     for v in range(len(first)):
         if first[v]:
+            column, own = codes[v], bits[first[v] :]
             for i in range(len(rows)):
-                bits[first[v] + codes[v, rows[i]], start + (i >> 6)] |= np.uint64(1 << (i & 63))
+                own[column[np.uint64(rows[i])], np.uint64(start + (i >> 6))] |= np.uint64(1 << (i & 63))
     for i in range(len(rows)):
         bits[0, start + (i >> 6)] |= np.uint64(1 << (i & 63))
 

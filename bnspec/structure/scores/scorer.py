@@ -17,14 +17,13 @@ from bnspec.structure.scores.local import IMPOSSIBLE, KINDS, Scoring, score_togg
 
 WORK_A_CALL = 300_000_000
 """What a kernel may spend before it returns to Python: about a tenth of a second."""
+_THREADED_CELLS = 6_000_000  # families times rows
 
 
 def family_rows(families: Sequence[tuple[int, Sequence[int]]], room: int = 1) -> Ints:
     """(child, parents) pairs as kernels take them, with room for more parents."""
-    rows = np.zeros((len(families), 2 + room + max(len(parents) for _, parents in families)), np.int64)
-    for row, (child, parents) in zip(rows, families, strict=True):
-        row[: 2 + len(parents)] = len(parents), child, *parents
-    return rows
+    blank = [0] * (room + max(len(parents) for _, parents in families))
+    return np.array([[len(parents), child, *parents, *blank[len(parents) :]] for child, parents in families], np.int64)
 
 
 def edge_cost(score: str, variables: int) -> float:
@@ -97,8 +96,8 @@ class Scorer:
         own = self.units(families)
         pairs = np.array(np.nonzero(wanted), np.int64, order="C")
         # Threads cost more than they save on a small job.
-        large = executor.jobs > 1 and pairs.shape[1] * len(self.data.weights) > 3e6
-        parts = np.array_split(pairs, 4 * executor.jobs if large else 1, axis=1)
+        shares = min(4, pairs.shape[1] * len(self.data.weights) // _THREADED_CELLS)
+        parts = np.array_split(pairs, shares * executor.jobs, axis=1) if shares and executor.jobs > 1 else [pairs]
         scores = np.concatenate(executor.threads(lambda part: self._run(families.copy(), part.copy()), parts))
         gains = np.full(wanted.shape, IMPOSSIBLE)
         gains[wanted] = np.where(scores == IMPOSSIBLE, IMPOSSIBLE, scores - own[pairs[0]])

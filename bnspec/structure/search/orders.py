@@ -76,9 +76,11 @@ class Candidates:
 
 
 def _best(gains: Ints, count: int) -> Bools:
-    """The `count` best of each row. A stable sort breaks ties in the same way on every processor."""
-    chosen = np.zeros(gains.shape, bool)
-    np.put_along_axis(chosen, np.argsort(-gains, axis=1, kind="stable")[:, :count], True, axis=1)
+    """The `count` best of each row. Of those that tie, the first."""
+    chosen, left, rows = np.zeros(gains.shape, bool), gains.copy(), np.arange(len(gains))
+    for _ in range(count):
+        place = rows, left.argmax(axis=1)
+        chosen[place], left[place] = True, np.iinfo(np.int64).min
     return chosen
 
 
@@ -127,7 +129,9 @@ def order_search(objective: Objective, start: Graph, effort: str, seed: int, exe
             shaking |= idle > 0 or epoch >= _DESCENTS
             rounds = round(budget.rounds * (size + 10)) * shaking
             seeds = [derive(seed, "search", epoch, k) for k in (0, 1)]
-            search = partial(_run, objective, space, best, rounds, budget.looks * (size + _SPARE))
+            families = family_rows(list(enumerate(best.graph)), most + 2 - max(map(len, best.graph)))
+            families[:, -1] = best.scores
+            search = partial(_run, objective, space, best.graph, families, rounds, budget.looks * (size + _SPARE))
             found = (executor if size > 12 else SERIAL).threads(search, seeds)
             before, best = sum(best.scores), _cross(*found)
             idle = 0 if sum(best.scores) > before else idle + 1
@@ -138,11 +142,10 @@ def order_search(objective: Objective, start: Graph, effort: str, seed: int, exe
     return best.graph
 
 
-def _run(objective: Objective, space: Space, start: _Scored, rounds: int, looks: int, seed: int) -> _Scored:
-    size = len(start.graph)
-    families = family_rows(list(enumerate(start.graph)), space.max_parents + 2 - max(map(len, start.graph)))
-    families[:, -1] = start.scores
-    order = np.array(_random_order(start.graph, seed))
+def _run(
+    objective: Objective, space: Space, start: Graph, families: Ints, rounds: int, looks: int, seed: int
+) -> _Scored:
+    size, order = len(start), np.array(_random_order(start, seed))
     state = np.zeros(STATE_SIZE, np.int64)
     state[[RANDOM, ROUNDS, LOOKS, WAITING]] = seed, rounds, looks, size
     searching = SearchState(
@@ -151,8 +154,9 @@ def _run(objective: Objective, space: Space, start: _Scored, rounds: int, looks:
     with objective.scorer.scoring() as scoring:
         while not advance(scoring, space, searching, WORK_A_CALL):
             checkpoint()
-    rows = searching.families[BEST].tolist()
-    return _Scored(tuple(tuple(sorted(row[2 : 2 + row[0]])) for row in rows), [row[-1] for row in rows])
+    best = searching.families[BEST]
+    rows = best[:, : 2 + best[:, 0].max()].tolist()
+    return _Scored(tuple([tuple(sorted(row[2 : 2 + row[0]])) for row in rows]), best[:, -1].tolist())
 
 
 def _random_order(graph: Graph, seed: int) -> list[int]:
