@@ -35,7 +35,7 @@ COUNTS = {
 
 def assert_feasible(family, constraints, table):
     assert table.min() >= 0
-    assert np.abs(table.sum(axis=1) - 1).max() < 1e-12
+    assert np.abs(table.sum(axis=1) - 1).max() < 1e-10  # a chain adds up rounding over its sweeps
     assert worst_breach(family.variables, family.parents, constraints, table) < 1e-9
 
 
