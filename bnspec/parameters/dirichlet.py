@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from bnspec.parameters.panel.chain import MixtureChain
 
 _AIMED_ERROR = 0.003
+_FOR_INTERVALS = 20
+"""Intervals come from a fixed number of records, which this part of the spare work already spaces well apart."""
 
 
 class Distribution(Protocol):
@@ -50,8 +52,9 @@ class TruncatedDirichlet:
     A row that a panel estimates has a mixture in place of its Dirichlet.
     """
 
-    def __init__(self, problem: FitProblem, counts: Floats, prior: Prior) -> None:
-        self._problem, self._layout = problem, problem.layout
+    def __init__(self, problem: FitProblem, counts: Floats, prior: Prior, *, is_estimate: bool = True) -> None:
+        """Unless its mean is the estimate, it serves only for intervals."""
+        self._problem, self._layout, self._is_estimate = problem, problem.layout, is_estimate
         self.pools = {v: pool.updated(self._layout.table(counts, v)) for v, pool in problem.pools.items()}
         if self.pools:
             # Whatever needs a Dirichlet gets the one with the moments of the mixture's posterior.
@@ -241,8 +244,10 @@ class TruncatedDirichlet:
         blocks = np.flatnonzero(self._sampled).tolist()
         chains = [self._chains[b] for b in blocks]
 
+        spare = SPARE_WORK // max(len(self._sampled), 1 if self._is_estimate else _FOR_INTERVALS)
+
         def summary(chain: Chain | MixtureChain) -> ChainSummary:
-            return chain.sample(self._problem.seed, _AIMED_ERROR, SPARE_WORK // len(self._sampled))
+            return chain.sample(self._problem.seed, _AIMED_ERROR, spare)
 
         return dict(zip(blocks, self._problem.executor.threads(summary, chains, "Sampling tables"), strict=True))
 

@@ -195,7 +195,9 @@ class Fitter:
         return tuple(judge(self._solver, before, after, cast("GivenFacts", given).centre, counts, most))
 
     def _distribution(self, estimate: Estimate, counts: Floats) -> Distribution:
-        return estimate.distribution or TruncatedDirichlet(self._problem, counts, self._proper(estimate.prior))
+        return estimate.distribution or TruncatedDirichlet(
+            self._problem, counts, self._proper(estimate.prior), is_estimate=False
+        )
 
     def _possible(self, counts: Sequence[Floats]) -> Floats:
         """The counts as one vector, without those in known cells."""

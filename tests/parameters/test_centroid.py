@@ -38,8 +38,17 @@ def prior(family, constraints, **options):
     ],
     ids=["order", "margin", "triangle", "sorted", "thin", "thin slant", "point", "tie", "implied tie", "wide tie"],
 )
-def test_simple_polytopes(family, constraints, second_state):
+def test_simple_polytopes(monkeypatch, family, constraints, second_state):
+    assert prior(family, constraints)[:, 1] == pytest.approx(second_state, abs=1e-6)
+    monkeypatch.setattr(centroid, "_EXACT_DIMENSIONS", -1)
     assert prior(family, constraints)[:, 1] == pytest.approx(second_state, abs=0.003)
+
+
+def test_a_small_region_is_exact_beside_a_sampled_one():
+    family = Family(2, 10)
+    found = prior(family, [family.order((row, 1), (row + 1, 1)) for row in range(9) if row != 3])[:, 1]
+    assert found[:4] == pytest.approx(np.arange(1, 5) / 5, abs=1e-6)
+    assert found[4:] == pytest.approx(np.arange(1, 7) / 7, abs=0.003)
 
 
 @pytest.mark.parametrize("top", [1, 1e-4, 1e-9])
@@ -83,6 +92,7 @@ def along_the_axes(monkeypatch):
         return [replace(chain, starts=starts, faces=faces.copy(), slopes=rates[faces, moves], powers=np.zeros((2, 2)))]
 
     monkeypatch.setattr(centroid, "chains", chains)
+    monkeypatch.setattr(centroid, "_EXACT_DIMENSIONS", -1)
 
 
 @pytest.mark.parametrize("method", ["camap", "qmap"])
@@ -104,7 +114,8 @@ def test_slow_chains_run_on_until_they_agree(monkeypatch):
     assert prior(PAIR, strip)[:, 1] == pytest.approx([0.25, 0.3], abs=0.01)
 
 
-def test_threads_do_not_change_a_byte():
+def test_threads_do_not_change_a_byte(monkeypatch):
+    monkeypatch.setattr(centroid, "_EXACT_DIMENSIONS", -1)
     family = Family(3, 6)
     constraints = [family.order((row, 1), (row + 1, 1)) for row in (0, 2, 4)]
     assert len({prior(family, constraints, executor=Executor(jobs)).tobytes() for jobs in (1, 2, 5)}) == 1

@@ -1,14 +1,18 @@
-"""The centroid of each region: the mean of hit-and-run chains that start far apart and must come to agree."""
+"""The centroid of each region.
+
+A small one is cut into simplices. Any other has the mean of hit-and-run chains that start far apart and must agree.
+"""
 
 import math
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
 from bnspec.core import seeds
 from bnspec.core.arrays import Floats
 from bnspec.core.diagnostics import Diagnostic
-from bnspec.core.executor import Executor
+from bnspec.core.executor import Executor, checkpoint
 from bnspec.parameters.constraints.feasible_set import FeasibleSet
 from bnspec.parameters.constraints.programs import vertices
 from bnspec.parameters.constraints.sampler import FINE_ERROR, SPARE_WORK, WARN_AT_ERROR, Chain, chains, not_converged
@@ -20,6 +24,7 @@ _RECORDS = 256
 _BATCHES = 8
 _MOST_R_HAT = 1.05
 _TARGET_ERROR = 0.002
+_EXACT_DIMENSIONS, _EXACT_FACES = 4, 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +43,9 @@ def centroid(feasible: FeasibleSet, seed: int, executor: Executor) -> tuple[Floa
         return np.zeros(0), ()
     weights, cells = np.ones(len(stack.faces.bounds)), np.ones(len(feasible.cells))
     centre = feasible.centre(weights)
+    exact = _exact_centroids(feasible, centre)
+    if len(exact) == len(stack):
+        return np.concatenate(list(exact.values())), ()
     # `chains` gives cells that an equality ties one prior between them, which is not quite uniform.
     uniform = [
         replace(chain, exponents=0 * chain.exponents, powers=0 * chain.powers)
@@ -46,6 +54,8 @@ def centroid(feasible: FeasibleSet, seed: int, executor: Executor) -> tuple[Floa
     starts = spread_starts(feasible, centre, [seeds.derive(seed, *chain.name) for chain in uniform])
 
     def sample(b: int) -> _Sample:
+        if b in exact:
+            return _Sample(exact[b], 0, 1)
         own = starts[:, slice(*stack.faces.starts[b : b + 2])]
         found = _sample(uniform[b], own.copy(), seed, SPARE_WORK // len(uniform))
         if found.r_hat > _MOST_R_HAT:
@@ -66,6 +76,39 @@ def centroid(feasible: FeasibleSet, seed: int, executor: Executor) -> tuple[Floa
         warnings.setdefault(name, not_converged(name, fault, span))
     means = np.where(feasible.moving, np.concatenate([found.mean for found in samples]), centre[stack.floors])
     return means, tuple(warnings[name] for name in sorted(warnings))
+
+
+def _exact_centroids(feasible: FeasibleSet, centre: Floats) -> dict[int, Floats]:
+    """The cells of each small region, from the slacks at its analytic `centre`."""
+    stack, barrier, found = feasible.stack, feasible.barrier, {}
+    moving, regions = np.flatnonzero(barrier.moving), np.arange(len(stack) + 1)
+    firsts = (pairwise(np.searchsorted(owners, regions)) for owners in (barrier.owners, barrier.direction_owners))
+    slacks = centre.copy()
+    for b, ((top, bottom), (left, right)) in enumerate(zip(*firsts, strict=True)):
+        if right - left <= _EXACT_DIMENSIONS and bottom - top <= _EXACT_FACES:
+            checkpoint()
+            if right > left:
+                faces = moving[top:bottom]
+                # Along these axes even a thin region is about as wide as it is long.
+                axes = np.linalg.qr(barrier.slopes[top:bottom, left:right].toarray() / centre[faces, None])[0]
+                slacks[faces] *= 1 + axes @ _polytope_centroid(axes)
+            found[b] = slacks[stack.floors[stack.cells(b)]]
+    return found
+
+
+def _polytope_centroid(slopes: Floats) -> Floats:
+    """Of the points x at which 1 + `slopes` @ x is nowhere negative, by the cones from 0 to its triangulated hull."""
+    from scipy.spatial import ConvexHull, HalfspaceIntersection
+
+    faces, dimensions = slopes.shape
+    if dimensions == 1:
+        return np.array([-(1 / slopes.min() + 1 / slopes.max()) / 2])
+    halves = np.column_stack([-slopes, -np.ones(faces)])
+    corners = HalfspaceIntersection(halves, np.zeros(dimensions), qhull_options="Q12").intersections
+    # Joggling (QJ) settles which corners of a flat side make its simplices.
+    cones = corners[ConvexHull(corners, qhull_options="QJ").simplices]
+    found: Floats = np.average(cones.sum(axis=1), axis=0, weights=abs(np.linalg.det(cones))) / (dimensions + 1)
+    return found
 
 
 def spread_starts(feasible: FeasibleSet, centre: Floats, region_seeds: list[int]) -> Floats:
