@@ -43,7 +43,7 @@ class Support:
 
 
 def rejection(what: str, span: Span) -> Diagnostic:
-    hint = "the model obeys it all the same, so answers that rest on it are in doubt: loosen or remove the line"
+    hint = "the model uses it all the same, so answers that rest on it are in doubt: loosen or remove the line"
     return warning("rejected", f"the data reject {what}", span, hint=hint)
 
 
