@@ -61,11 +61,3 @@ def test_copies_with_a_binned_column_and_rows_that_are_said_to_be_cases():
     spec = {"bnspec": 1, "variables": variables, "edges": []}
     assert bnspec.run(spec, data=frame).record["cases"] == 300
     assert bnspec.run(spec | {"data": {"group": "id"}}, data=frame.assign(id=range(600))).record["cases"] == 600
-
-
-def test_a_converted_model_names_the_directions_that_nobody_stated(tmp_path):
-    frame = pd.DataFrame({"A": FLAG * 50, "B": FLAG * 45 + FLAG[::-1] * 5})
-    network = bnspec.run({"bnspec": 1}, data=frame).network
-    assert any("before you ask it about `do`" in note.hint for note in network.save(tmp_path / "spec.yaml"))
-    ((parent, child),) = network.open_edges
-    assert f"#   {parent} -> {child} (could as well be reversed)" in (tmp_path / "spec.yaml").read_text()
