@@ -7,14 +7,22 @@ import numpy as np
 
 from bnspec.core.arrays import Codes, Floats, Ints
 from bnspec.core.graph import Graph
-from bnspec.core.jit import kernel
+from bnspec.core.jit import kernel, vectorised
 from bnspec.core.tables import table_shape
 from bnspec.data.coded import Data, Sample
 
 _BLOCK = 4096  # rows, whose cell numbers stay in the processor's cache
 
 
-@kernel(steps=lambda weights, family: len(weights) * len(family))
+def _count_by_numpy(codes: Codes, weights: Ints, sizes: Ints, family: Ints, counts: Ints) -> None:
+    cells, gap = np.zeros(len(weights), np.int64), len(counts) - 1
+    for v in family:
+        cells = np.where(codes[v] == sizes[v], gap, np.minimum(cells * sizes[v] + codes[v], gap))
+    np.add.at(counts, cells, weights)
+
+
+@kernel(steps=lambda weights, family: (10 + len(weights) // 100) * len(family))
+@vectorised(_count_by_numpy)
 def _count(codes: Codes, weights: Ints, sizes: Ints, family: Ints, counts: Ints) -> None:
     """Rows with a gap go to the last of `counts`, which is past the table's cells."""
     cells, gap = np.empty(_BLOCK, np.int64), len(counts) - 1
