@@ -65,7 +65,7 @@ class Data:
     @staticmethod
     def sampled(variables: Sequence[Variable], codes: Codes, design: Design) -> Data:
         """Data from a row for each of the design's entries."""
-        scale, table_scales = design.scales(codes)
+        scale, table_scales = design.scales(codes, np.array([variable.size for variable in variables]))
         data = Data.of(variables, codes, design.totals, scale)
         return replace(data, table_scales=table_scales, sample=Sample(codes, design))
 

@@ -187,7 +187,9 @@ class _Sample:
                 self.others[v] = [s for s, k in zip(variable.states, places, strict=True) if k == locked.size]
             self.codes[v] = np.array([*places, locked.size + 1], np.uint16)[codes]
         design = cases.design if self.codes else None
-        scale, scales = design.scales(np.array([*self.codes.values()])) if design else (1.0, None)
+        # Gaps are tested too, so they count as a state.
+        sizes = np.array([model.variables[v].size + 2 for v in self.codes])
+        scale, scales = design.scales(np.array([*self.codes.values()]), sizes) if design else (1.0, None)
         self.sizes = {v: self.total * (scale if scales is None else float(scales[k])) for k, v in enumerate(self.codes)}
         """The effective sample size for each variable."""
 

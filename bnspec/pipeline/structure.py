@@ -20,6 +20,7 @@ from bnspec.spec.steps import StepName
 from bnspec.spec.steps.learn import LearnOptions
 from bnspec.structure.bootstrap import bootstrap, on_resamples
 from bnspec.structure.decompose.records import DecomposeRecord
+from bnspec.structure.groups import between_groups
 from bnspec.structure.merge.records import MergeRecord
 from bnspec.structure.orient import orient
 from bnspec.structure.outcomes import outcome
@@ -100,6 +101,7 @@ def _run_steps(plan: Plan, data: Data | None, executor: Executor, *, explain: bo
         started, inputs = time.perf_counter(), tuple(opinions[name] for name in step.inputs)
         beliefs = (*step.beliefs, *(belief for opinion in inputs if not opinion.learned for belief in opinion.beliefs))
         searched, scores = columns.as_searched(step), step.given_scores
+        searched = replace(searched, rules=between_groups(searched.rules, beliefs, data, plan.seed))
         filled, agreed = _filled(searched, filled, plan.seed, executor)
         task = StepTask(plan.variables, filled, searched.rules, beliefs, inputs, scores, plan.seed, executor, agreed)
         graph, decided = step.options.run(task)

@@ -116,6 +116,32 @@ def test_only_a_variable_that_members_share_loses_cases(gap):
     assert [sum(root(record, v)["counts"]) for v in (0, 1)] == pytest.approx([500, 2000], rel=0.1)
 
 
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("step", ["learn", "decompose"])
+def test_what_describes_a_hospital_hides_no_link_among_its_patients_and_makes_none(step, seed):
+    rng = np.random.default_rng(seed)
+    frame = households(noise(12, "ABC", states=2, seed=seed), 150).assign(X=rng.random(1800) < 0.5)
+    frame["Y"] = rng.random(1800) < np.where(frame.X, 0.6, 0.3)
+    network = bnspec.run({"bnspec": 1, "data": GROUPS, "pipeline": step}, data=frame).network
+    assert [sorted(edge) for edge in network.edges] == [["X", "Y"]]
+
+
+def test_a_link_between_hospitals_is_found_among_enough_of_them():
+    homes = noise(100, "AB", states=2)
+    frame = households(homes.assign(C=homes.A ^ (homes.index % 10 == 0)), 12)
+    network = bnspec.run({"bnspec": 1, "data": GROUPS}, data=frame.assign(X=noise(1200, "X", seed=1).X)).network
+    assert [sorted(edge) for edge in network.edges] == [["A", "C"]]
+
+
+@pytest.mark.parametrize("share", [0.1, 0.5])
+def test_gaps_that_fall_by_chance_leave_households_their_worth(share):
+    frame = households(noise(300, "AB", states=2), 6)
+    frame["A"] = frame.A.mask(np.random.default_rng(0).random(1800) < share)
+    data, known = cases(frame, GROUPS).coded(), frame.groupby("home").A.count()
+    # Kish's effective size for a mean of households that weigh as much as they have known members.
+    assert data.table_scales[0] * known.sum() == pytest.approx(known.sum() ** 2 / (known**2).sum(), rel=0.03)
+
+
 def test_no_group_straddles_a_fold_a_split_or_a_resample():
     frame = households(noise(40, "A")).assign(B=noise(160, "B", seed=1).B)
     whole = cases(frame, GROUPS)
