@@ -27,9 +27,8 @@ class Names:
             message = f"`{text}` marks a missing value of `{variable.name}`"
             raise error("unknown-state", message, *spans, hint="leave out what is not known")
         if code is None and variable.cuts and number(text) is not None:
-            low, high = variable.limits
-            message = f"`{text}` is outside the range of `{variable.name}`, {low:.12g} to {high:.12g}"
-            raise error("out-of-range", message, *spans, hint="correct it, or widen `range`")
+            why, remedy = variable.beyond()
+            raise error("out-of-range", f"`{text}` {why}", *spans, hint=f"correct it, or {remedy}")
         if code is None and variable.states[:1] == ("bin1",) and number(text) is not None:
             message = f"`{variable.name}` has no fixed cuts, so a number names none of its bins"
             raise error("unknown-state", message, *spans, hint=f"give it `cuts`, with {text} among them, and no `bins`")

@@ -1,4 +1,4 @@
-"""The mean of the cases in each bin of a numeric column, from totals that can be added up over batches and files."""
+"""The mean of each bin of a numeric column, and its extent, from totals that can be added up over batches and files."""
 
 from __future__ import annotations
 
@@ -14,32 +14,41 @@ from bnspec.core.variable import Variable
 from bnspec.data.coded import Whole, distinct
 
 Totals = Mapping[int, Floats]
-"""By variable: the weighted sum of the numbers in each bin, and under it the sum of their weights."""
+"""By variable: the weighted sum of the numbers in each bin, the sum of their weights, the least and the greatest."""
 
 
 def bin_totals(values: Floats, codes: Codes | Ints, weights: Floats | Ints | None, size: int) -> Floats:
     """A cell with no number, such as `<5` or the name of a bin, is NaN and does not count."""
     known = np.isfinite(values) & (codes < size)
     shares = np.ones(np.count_nonzero(known)) if weights is None else weights[known]
+    values, codes, least, most = values[known], codes[known], np.full(size, np.inf), np.full(size, -np.inf)
+    np.minimum.at(least, codes, np.where(shares > 0, values, np.inf))
+    np.maximum.at(most, codes, np.where(shares > 0, values, -np.inf))
     with np.errstate(over="ignore"):
-        return np.array([np.bincount(codes[known], each, size) for each in (shares * values[known], shares)], float)
+        return np.array([*(np.bincount(codes, each, size) for each in (shares * values, shares)), least, most], float)
 
 
 def added(parts: Iterable[Totals]) -> dict[int, Floats]:
     whole: dict[int, Floats] = {}
     for part in parts:
-        whole |= {v: whole.get(v, 0) + totals for v, totals in part.items()}
+        for v, new in part.items():
+            old = whole.get(v)
+            whole[v] = (
+                new if old is None else np.array([*(old[:2] + new[:2]), np.fmin(old, new)[2], np.fmax(old, new)[3]])
+            )
     return whole
 
 
 def with_means(variables: Sequence[Variable], totals: Totals) -> list[Variable]:
     found = list(variables)
-    for v, (sums, weights) in totals.items():
+    for v, (sums, weights, least, most) in totals.items():
+        if weights.any():
+            found[v] = replace(found[v], extent=(float(least.min()) + 0.0, float(most.max()) + 0.0))
         with np.errstate(all="ignore"):
             # Ten digits drop what the order of the rows does to a sum.
             means = tuple(float(f"{mean + 0.0:.10g}") if np.isfinite(mean) else None for mean in sums / weights)
         if not variables[v].values and any(mean is not None for mean in means):
-            found[v] = replace(variables[v], means=means)
+            found[v] = replace(found[v], means=means)
     return found
 
 

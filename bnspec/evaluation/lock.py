@@ -71,8 +71,11 @@ def lock_text(outcome: Run) -> str:
         adjusted=mask.adjustments if mask else (),
         columns=profile(diagram.model, mask.cases, mask.key) if mask else {},
     )
-    # An empty row tells what no case is like.
-    model = replace(diagram.model, support=Support(unidentified=diagram.model.support.unidentified))
+    # An extent is the numbers of two cases, and an empty row tells what no case is like.
+    variables = tuple(replace(variable, extent=None) for variable in diagram.model.variables)
+    model = replace(
+        diagram.model, variables=variables, support=Support(unidentified=diagram.model.support.unidentified)
+    )
     spread, target, rejected = spread_of(outcome.posterior, mask), loaded.plan.target, outcome.build.rejected
     return model_json.dumps(model, diagram.utilities, outputs, spread, baseline, target=target, rejected=rejected)
 

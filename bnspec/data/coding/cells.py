@@ -268,7 +268,7 @@ def cut_numbers(cells: Cells, variable: Variable) -> Floats:
 
 
 def _outside(values: Floats, variable: Variable) -> Bools:
-    low, high = variable.limits
+    low, high = variable.plausible
     return (values < low) | (values > high)
 
 
@@ -310,15 +310,15 @@ def _without(texts: pa.Array, dropped: pa.Array) -> pa.Array:
 
 def _no_bin(cells: Cells, variable: Variable, text: str, span: Span) -> BnspecError:
     """Why a cell of a numeric column falls in no bin."""
-    cell, (low, high) = f"{shown(text)} in column `{cells.name}`", variable.limits
+    cell, (low, high) = f"{shown(text)} in column `{cells.name}`", variable.plausible
     sign, spelled = cells.censored(text) or ("", cells.plain(cells.categories.codes.get(text, text)) or "")
     if not spelled or math.isinf(float(spelled)):
         hint = "a column with `cuts` or `bins` holds bare numbers; list a marker of unknown values under `missing`"
         return error("not-a-number", f"{cell} is not a number", span, hint=hint)
     if not sign or (float(spelled) <= low if "<" in sign else float(spelled) >= high):
-        message = f"{cell} is outside the range of `{variable.name}`, {low:.12g} to {high:.12g}"
-        hint = f"correct it, widen `range`, or add `missing: [{text.strip()}]` if it means not known"
-        return error("out-of-range", message, span, hint=hint)
+        why, remedy = variable.beyond()
+        hint = f"correct it, {remedy}, or add `missing: [{text.strip()}]` if it means not known"
+        return error("out-of-range", f"{cell} {why}", span, hint=hint)
     if not variable.cuts:
         hint = f"give `{variable.name}` cuts in place of `bins`, as in `cuts: [{spelled}]`"
         return error("straddles-cut", f"{cell} is a bound, so equal bins cannot be found", span, hint=hint)
