@@ -3,6 +3,7 @@
 import itertools
 import math
 from bisect import bisect_right
+from dataclasses import replace
 
 from bnspec.compiler.context import Context
 from bnspec.core.diagnostics import error, listing
@@ -29,10 +30,12 @@ def declare(context: Context, has_data: bool) -> list[Variable]:
     for name, spec in context.spec.variables.items():
         if context.document.intact("variables", name):
             with context.trying():
+                # `convert` turns falling intervals round, so the order of bins need not be Netica's.
+                listing = 0 if spec.cuts or spec.bins or not spec.states else -1 if spec.ordered == "descending" else 1
                 if spec.ordered == "descending":
                     spec = _lowest_first(name, spec)
                 _check_keys(name, spec, has_data)
-                variables.append(_variable(name, spec, file_markers(context)))
+                variables.append(replace(_variable(name, spec, file_markers(context)), listing=listing))
     return variables
 
 

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property, lru_cache
 from typing import TypeVar
@@ -101,6 +101,8 @@ class Variable:
     label: str = ""
     description: str = ""
     position: tuple[float, float] | None = None
+    listing: int = field(default=0, compare=False)
+    """1 if its spec or Netica file lists the states in this order, -1 if in reverse, else 0. No model file keeps it."""
 
     @property
     def size(self) -> int:
@@ -200,6 +202,10 @@ class Variable:
             code = self._bin(just_inside(censored[0], float(limit)))
             return code if code == self._bin(self.plausible[censored[0][0] == ">"]) else None
         return self._numbers.get(value) if code is None and value is not None else code
+
+    def at_index(self, index: int) -> int | None:
+        """The state at that place in the list that declared them."""
+        return range(self.size)[:: self.listing][index] if self.listing and index < self.size else None
 
     def _bin(self, value: float) -> int | None:
         low, high = self.plausible

@@ -183,6 +183,7 @@ def _variable(builder: Builder, block: Fields) -> Variable:
         variable = replace(variable, states=tuple(state or f"s{k}" for k, state in enumerate(states)))
     if not block.items("states"):
         titles = [] if levels else ["" if state else f"#{k}" for k, state in enumerate(states)]
+    variable = replace(variable, listing=-1 if name in builder.falling else 1)
     return _spelled(builder, variable, titles, block.span)
 
 

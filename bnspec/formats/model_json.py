@@ -26,6 +26,7 @@ from bnspec.formats.support import StoredSupport
 from bnspec.formats.text import FileText, too_deep
 
 VERSION = 3
+_STORED = [own for own in fields(Variable) if own.compare]
 _PUNCTUATION = re.compile(r"[\s,:]*")
 
 
@@ -187,7 +188,7 @@ def _barred_in(spread: Spread | None) -> tuple[tuple[tuple[str, ...], tuple[str,
 
 def _variable(model: Model, v: int) -> str:
     variable, parents = model.variables[v], model.graph[v]
-    head = {f.name: getattr(variable, f.name) for f in fields(Variable) if getattr(variable, f.name) != f.default}
+    head = {f.name: getattr(variable, f.name) for f in _STORED if getattr(variable, f.name) != f.default}
     head["parents"] = [model.variables[p].name for p in parents]
     if variable.decision:
         return f"  {_json(head)}"
@@ -222,7 +223,7 @@ def read(source: FileText) -> NetworkFile:
     stored, builder = _validated(source), Builder(source)
     starts = [start for _, start in _members(source.text, _offset(source.text, ["variables"]))]
     for variable, start in zip(stored.variables, starts, strict=True):
-        builder.declare(Variable(**{f.name: getattr(variable, f.name) for f in fields(Variable)}), source.span(start))
+        builder.declare(Variable(**{f.name: getattr(variable, f.name) for f in _STORED}), source.span(start))
     for variable, start in zip(stored.variables, starts, strict=True):
         _table(builder, variable, start)
     places = _members(source.text, _offset(source.text, ["utilities"])) if stored.utilities else ()

@@ -1,10 +1,14 @@
 """A Netica model's words and inputs, on the way to a spec and back."""
 
+import io
 import re
 
+import pandas as pd
 import pytest
+from click.testing import CliRunner
 
 import bnspec
+from bnspec.cli.main import bnspec as command
 from bnspec.formats import read, write
 from tests.formats.support import saved
 from tests.formats.test_editors import ROWS, convert, diff, dne
@@ -69,10 +73,28 @@ def test_a_question_is_told_which_decision_it_leaves_open(tmp_path):
         network.query("Crack")
 
 
-def test_the_index_of_a_named_state_is_explained(tmp_path):
-    spec = convert(dne(tmp_path, STATES), "b.yaml")
-    saved(tmp_path, "a.cas", "Load Crack\n#1 no\n")
-    spec.write_text(spec.read_text() + "data: a.cas\nstrength: 5\n")
-    with pytest.raises(bnspec.BnspecError) as caught:
-        bnspec.read(spec)
-    assert '{STATE: ["#1"], ...}' in caught.value.diagnostics[0].hint
+@pytest.mark.parametrize("line", ["Load: [a, b, c]", "Load: {states: [a, b, c], ordered: descending}"])
+def test_an_index_counts_the_states_as_they_are_listed(tmp_path, line):
+    saved(tmp_path, "a.cas", "Load\n#0\n#0\n#1\na\n")
+    lines = "bnspec: 1", "data: a.cas", "pipeline: [{fit: {method: ml}}]", f"variables: {{{line}}}"
+    spec = saved(tmp_path, "b.yaml", "\n".join(lines))
+    assert bnspec.read(spec).query("Load").to_dict() == {"a": 0.75, "b": 0.25, "c": 0}
+
+
+def predicted(model, cases):
+    return CliRunner().invoke(command, ["predict", str(model), str(cases), "--target", "Crack"])
+
+
+@pytest.mark.parametrize("lines", [STATES, f"{STATES} discrete = FALSE; levels = (30, 20, 10, 0);"])
+def test_an_index_is_that_of_the_netica_file(tmp_path, lines):
+    result = predicted(dne(tmp_path, lines), saved(tmp_path, "a.cas", "Load\n#0\n#2\n"))
+    assert [*pd.read_csv(io.StringIO(result.stdout))["P(Crack=yes)"]] == pytest.approx([0.1, 0.6])
+
+
+@pytest.mark.parametrize(
+    ("name", "k", "model"), [("a.cas", 3, "b.yaml"), ("a.csv", 1, "b.yaml"), ("a.cas", 1, "b.json")]
+)
+def test_an_index_that_has_no_sure_state_is_explained(tmp_path, name, k, model):
+    result = predicted(convert(dne(tmp_path, STATES), model), saved(tmp_path, name, f"Load\n#{k}\n"))
+    assert result.exit_code == 2
+    assert f'{{STATE: ["#{k}"], ...}}' in result.output

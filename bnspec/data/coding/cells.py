@@ -1,6 +1,7 @@
 """Matches a column's cells to states, or reads them as numbers or counts, and reports those that it cannot."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -24,6 +25,7 @@ MOST_FAULTS = 20
 _MOST_IN_COLUMN = 3
 MOST_WEIGHT = 10**12
 _FEW = 256
+_INDEX = re.compile(r"#(\d{1,5})", re.ASCII)
 _PLAIN = r"^-?\d+(\.\d+)?([eE][+-]?\d\d?)?$"
 
 
@@ -229,6 +231,8 @@ def code_of(cells: Cells, variable: Variable, text: str | None) -> int:
     code = None if variable.cuts and number(text) is not None else variable.named(text)
     if code is None and text == "#N/A":  # a spreadsheet's spelling
         return code_of(cells, variable, "N/A")
+    if code is None and cells.file.has_indices and (index := _INDEX.fullmatch(text)):
+        code = variable.at_index(int(index[1]))
     if code is None and text in ("true", "false") and cells.column.typed and variable.size == 2:
         yes = affirmative(variable.states)
         code = yes if yes is None or text == "true" else 1 - yes

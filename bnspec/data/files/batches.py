@@ -112,6 +112,8 @@ class DataFile:
     identifier: str | None = None
     """Likewise, the one that numbers the cases."""
     subheader: Subheader | None = None
+    has_indices: bool = False
+    """Whether `#0` stands for a variable's first state, as in Netica."""
 
 
 def recoded(indices: Whole, codes: Codes) -> Codes:

@@ -49,6 +49,7 @@ def open_netica(path: Path, source: Source) -> DataFile:
         lambda _: Marks.POINT,
         weight=own.get("numcases"),
         identifier=own.get("idnum"),
+        has_indices=True,
     )
 
 

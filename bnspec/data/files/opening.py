@@ -44,7 +44,7 @@ def open_files(source: Source, wanted: Collection[str]) -> Iterator[DataFile]:
         if len(opened.names) > MOST_COLUMNS:
             raise error("too-large", f"`{path}` has more than {MOST_COLUMNS:,} columns", *source.spans)
         if {"IDnum", "NumCases"} <= set(opened.names):  # Netica's cases, in a table of another kind
-            opened = replace(opened, weight="NumCases", identifier="IDnum")
+            opened = replace(opened, weight="NumCases", identifier="IDnum", has_indices=True)
         yield replace(opened, decimal=source.decimal)
 
 
