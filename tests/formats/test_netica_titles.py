@@ -78,7 +78,7 @@ def test_an_index_counts_the_states_as_they_are_listed(tmp_path, line):
     saved(tmp_path, "a.cas", "Load\n#0\n#0\n#1\na\n")
     lines = "bnspec: 1", "data: a.cas", "pipeline: [{fit: {method: ml}}]", f"variables: {{{line}}}"
     spec = saved(tmp_path, "b.yaml", "\n".join(lines))
-    assert bnspec.read(spec).query("Load").to_dict() == {"a": 0.75, "b": 0.25, "c": 0}
+    assert bnspec.read(spec).query("Load").to_dict() == pytest.approx({"a": 0.75, "b": 0.25, "c": 0})
 
 
 def predicted(model, cases):
