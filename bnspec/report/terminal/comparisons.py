@@ -75,7 +75,7 @@ def _variables(changes: Sequence[VariableChange]) -> Section:
 
 def _choices(changes: Sequence[ChoiceChange] | None) -> Section:
     if changes is None:
-        return "the best choices: not compared, since a diagram is too large to solve", None
+        return "the best choices: not compared, since a diagram is too large to solve, or is unidentified", None
     rows = [[c.decision, f"{c.before} to {c.after}", "if " * bool(c.given) + case(c.given.items())] for c in changes]
     more = f": in {len(rows):,} situations, the first {_MOST_CHANGES}" * (len(rows) > _MOST_CHANGES)
     return (f"the best choice changed{more}", rows[:_MOST_CHANGES])
