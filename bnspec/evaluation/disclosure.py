@@ -73,7 +73,7 @@ class Mask:
         cells = self._problem.layout.join(self._masked(built.fit, adjusted)[0])
         if plan.facts and built.fit.facts:
             # Rows that are worth so much move no further than the facts need.
-            solver, worth = given_cases(built, plan.facts, rounded=True), 1e3 * built.fit.distribution.ess
+            solver, worth = given_cases(built, plan.facts, self._counts(adjusted)), 1e3 * built.fit.distribution.ess
             if solver.broken(solver.facts, cells):
                 with np.errstate(all="ignore"):
                     posterior = solver.posterior(solver.whole, cells, worth)
@@ -120,6 +120,26 @@ class Mask:
         """The masked tables, within the constraints, and the factors of their rows' worth."""
         return self._masked(fit, self.adjusted)
 
+    @property
+    def counts(self) -> Tables:
+        return self._counts(self.adjusted)
+
+    def _counts(self, adjusted: Adjusted) -> Tables:
+        """For published figures to be pooled with. They are suppressed and perturbed as the tables are."""
+        fit, found = self.built.fit, []
+        for v, (counts, scales) in enumerate(zip(fit.counts, self._scales(adjusted), strict=True)):
+            kept = 1 - _few(fit, v) * abs(np.nan_to_num(scales, nan=2)) / 2
+            reach = _reach(counts) * np.nan_to_num(scales, nan=1)[:, None]
+            found.append(kept[:, None] * counts * np.exp(reach * self._uniform(v, "cells", counts.shape[1])))
+        return tuple(found)
+
+    def _scales(self, adjusted: Adjusted) -> list[Floats]:
+        """By variable and row. One that is not adjusted has no number."""
+        scales = [np.full(len(table), np.nan) for table in self.built.fit.tables]
+        for (v, row), scale in adjusted.items():
+            scales[v][row] = scale
+        return scales
+
     def _masked(self, fit: Fit, adjusted: Adjusted) -> tuple[Tables, Tables]:
         layout, noises = self._problem.layout, self._noises(fit, adjusted)
         logs = [own.reach * self._uniform(v, "cells", own.reach.shape[1]) for v, own in enumerate(noises)]
@@ -138,9 +158,7 @@ class Mask:
     def _noises(self, fit: Fit, adjusted: Adjusted) -> list[_Noise]:
         layout, step = self._problem.layout, self.plan.fit
         worths, stated = layout.by_variable(fit.distribution.ess), layout.by_variable(self._problem.strengths)
-        found, scales = [], [np.full(len(table), np.nan) for table in fit.tables]
-        for (v, row), scale in adjusted.items():
-            scales[v][row] = scale
+        found, scales = [], self._scales(adjusted)
         for v, (table, counts, prior) in enumerate(zip(fit.tables, fit.counts, fit.priors, strict=True)):
             cases, fixed = counts.sum(axis=1), np.isinf(fit.ess[v])
             ess = np.where(fixed, 1, fit.ess[v])
@@ -157,8 +175,7 @@ class Mask:
             if cases.any() and (pooled := hidden & flat & (stated[v] == 0) & ~learned).any():
                 centre[pooled] = self._pooled(v, counts)
             centre = np.where(usual[:, None], centre, table + abs(scales[v][:, None]) / 2 * (centre - table))
-            alpha = np.maximum(centre * worths[v][:, None], 1e-300)
-            reach = np.minimum(_MOST_CASES / alpha, _MOST_ERRORS * np.sqrt(np.minimum(alpha, 1 / alpha)))
+            reach = _reach(centre * worths[v][:, None])
             reach *= np.where(usual, learned | ((cases > 0) & ~hidden & ~fixed), scales[v])[:, None]
             shift = np.where(few, -cases * plain, _MOST_CASES * self._uniform(v, "rows", 1)[:, 0] * ~fixed)
             found.append(_Noise(centre, reach, 1 + shift / (np.maximum(ess, 1) + cases)))
@@ -189,6 +206,13 @@ def mask_of(loaded: LoadedSpec, built: Build, like: Baseline | None = None) -> M
             }
             adjusted |= {(v, row): scale for row in select_rows(variables, parents, own)}
     return Mask(loaded.plan, built, at_hand(loaded.dataset.cases), adjusted)
+
+
+def _reach(cases: Floats) -> Floats:
+    """How far noise may move the logarithm of a cell that is worth so many cases."""
+    alpha = np.maximum(cases, 1e-300)
+    reach: Floats = np.minimum(_MOST_CASES / alpha, _MOST_ERRORS * np.sqrt(np.minimum(alpha, 1 / alpha)))
+    return reach
 
 
 def _few(fit: Fit, v: int) -> Bools:

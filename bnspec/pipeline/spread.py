@@ -1,10 +1,10 @@
 """Sums up a built model's posterior in a few numbers, for its file. `stored.py` draws from those."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
@@ -39,8 +39,15 @@ _MOST_PAIRED_ROWS = 200
 _OUTWEIGHS_A_PANEL = 50
 _PAIR_WORK, _MOST_RESIDUALS, _LEANING = 100_000_000, 3, 0.15
 _QUICK_SEARCH = 100_000_000
-Masking = Callable[[Fit], tuple[Tables, Tables]]
-"""The tables of a fit as they may be shown, and for each row the factor that hides its number of cases."""
+
+
+class Masking(Protocol):
+    def __call__(self, fit: Fit) -> tuple[Tables, Tables]:
+        """The tables of a fit as they may be shown, and for each row the factor that hides its number of cases."""
+
+    @property
+    def counts(self) -> Tables:
+        """As far as they may be shown."""
 
 
 def two_digits(value: float) -> float:
@@ -52,7 +59,7 @@ def spread_of(posterior: ModelPosterior, masking: Masking | None = None) -> Spre
     plan, built = posterior.plan, posterior.built
     model, fit, facts = built.model, built.fit, _facts_in_force(plan, built)
     if (figures := any(fact.interval for fact in facts)) and not posterior.resampled:
-        facts = list(given_cases(built, facts, rounded=bool(masking)).facts)
+        facts = list(given_cases(built, facts, (masking or fit).counts).facts)
     if facts:  # Facts tie all tables together, so they are imposed again on each draw.
         knowledge = replace(built.knowledge, overall_estimates=())
         fit, _ = fit_tables(replace(plan, facts=()), model.graph, knowledge, plan.fit, built.data, Executor(cores()))
@@ -100,13 +107,12 @@ def problem_of(built: Build) -> FitProblem:
     return FitProblem(TableLayout(model.variables, model.graph), replace(knowledge, tables=tables), None, 0, SERIAL)
 
 
-def given_cases(built: Build, facts: Sequence[Fact], *, rounded: bool) -> "FactSolver":
-    """With the published figures pooled with the cases, whose counts are `rounded` if no figure may show one."""
+def given_cases(built: Build, facts: Sequence[Fact], counts: Sequence[Floats]) -> "FactSolver":
+    """With the published figures pooled with these cases."""
     from bnspec.parameters.facts.solver import FactSolver
 
     solver = FactSolver(problem_of(built), built.knowledge, facts)
-    counts = solver.layout.join(built.fit.counts)
-    return solver.given(BASE * (counts / BASE).round() if rounded else counts)
+    return solver.given(solver.layout.join(counts))
 
 
 def is_quick(posterior: ModelPosterior) -> bool:
