@@ -109,7 +109,7 @@ def _plan(context: Context, has_data: bool, unseen: set[int], constraints: Seque
         check_told_apart(context, certain, knowledge, unseen)
     steps = lower_steps(context, listed, stated, rules, has_data)
     context.utilities = lower_utilities(context)
-    checks, facts = lower_checks(context), lower_facts(context)
+    checks, facts = lower_checks(context), lower_facts(context, has_data)
     if not listed and context.whole:
         for failure in unlinked(context.variables, graph, facts, learned=False):
             context.refuse(failure)

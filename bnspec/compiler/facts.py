@@ -17,7 +17,7 @@ from bnspec.parameters.facts.records import Fact
 from bnspec.spec.published import read_figure
 
 
-def lower_facts(context: Context) -> tuple[Fact, ...]:
+def lower_facts(context: Context, has_data: bool) -> tuple[Fact, ...]:
     facts: dict[object, tuple[Fact, str]] = {}
     # The grammar reads a published figure as far as its estimate.
     typed = [(item.origin, read_figure(item.statement)) for item in context.spec.facts]
@@ -40,7 +40,7 @@ def lower_facts(context: Context) -> tuple[Fact, ...]:
             _check_level(fact)
             check_figure(fact, expression := item.statement.rpartition("=")[0].strip())
             facts.setdefault((claim, fact.interval), (fact, expression))
-    return pooled(dict(facts.values()))
+    return pooled(dict(facts.values()), has_data)
 
 
 def allows_no_effect(fact: Fact) -> bool:

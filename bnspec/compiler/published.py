@@ -38,13 +38,13 @@ def check_figure(fact: Fact, expression: str) -> None:
     raise error("bad-fact", message, fact.origin.span, hint=hint)
 
 
-def pooled(facts: Mapping[Fact, str]) -> tuple[Fact, ...]:
+def pooled(facts: Mapping[Fact, str], has_data: bool) -> tuple[Fact, ...]:
     """With one figure in place of those of the same quantity, at the line of the first. Each has its expression."""
     groups: dict[object, list[Fact]] = {}
     for place, fact in enumerate(facts):
         bound = fact.interval and figure_bound(fact.claim, *fact.interval)
         groups.setdefault((_meaning(bound.top), bound.bottom) if bound else place, []).append(fact)
-    return tuple(own[0] if len(own) == 1 else _as_one(own, facts[own[0]]) for own in groups.values())
+    return tuple(own[0] if len(own) == 1 else _as_one(own, facts[own[0]], has_data) for own in groups.values())
 
 
 def _meaning(term: Sum[Query] | Query | Abs[Query] | Product[Query]) -> object:
@@ -56,10 +56,14 @@ def _meaning(term: Sum[Query] | Query | Abs[Query] | Product[Query]) -> object:
     return (term.kind, *map(frozenset, (term.events, term.given, term.do))) if isinstance(term, Query) else term
 
 
-def _as_one(studies: list[Fact], expression: str) -> Fact:
-    fact, origins = of_studies(studies), [own.origin for own in studies]
-    assert fact.interval
+def _as_one(studies: list[Fact], expression: str, has_data: bool) -> Fact:
+    (fact, predicted), origins = of_studies(studies), [own.origin for own in studies]
+    assert fact.interval and predicted.interval
     estimate, (low, high, _) = fact.claim.sides[1].constant, fact.interval
     text = f"{expression} = {estimate:.3g} (95% CI {low:.3g} to {high:.3g}), pooled from {len(studies)} figures"
+    # The cases are of one more population, which may differ from the studies' mean as much as the studies do.
+    if has_data and predicted != fact:
+        fact, (low, high, _) = predicted, predicted.interval
+        text += f"; prediction interval {low:.3g} to {high:.3g}"
     why, source = ("; ".join(filter(None, own)) for own in zip(*((o.why, o.source) for o in origins), strict=True))
     return replace(fact, origin=Origin(text, origins[0].span, why, source))

@@ -229,16 +229,54 @@ def test_two_studies_are_pooled(tmp_path, second):
     assert list(network.evaluate(RATIO, interval=True)) == pytest.approx(wanted, rel=0.02)
 
 
-@pytest.mark.filterwarnings("ignore:.*masked-lock")
-def test_a_lock_has_the_pooled_figure_and_hides_a_case(tmp_path):
-    found = []
-    for events in 11, 12:
-        built(tmp_path, PAPER, counts=[900, 20, 900, events])
-        assert CliRunner().invoke(command, ["check", "--update", str(tmp_path / "a.yaml")]).exit_code == 0
-        found.append(bnspec.read(tmp_path / "a.lock.json").evaluate(RATIO, interval=True))
-    _, ratio, logs = on_a_grid([900, 20, 900, 10])
-    assert found[0].iloc[0] == pytest.approx(found[1].iloc[0])
-    assert list(found[0]) == pytest.approx(quantiles(ratio, logs), rel=0.04)
+# Colditz and others (1994), on the BCG vaccine: the ill and all among the vaccinated, and among the controls.
+BCG = np.array([
+    [4, 6, 3, 62, 33, 180, 8, 505, 29, 17, 186, 5, 27],
+    [123, 306, 231, 13598, 5069, 1541, 2545, 88391, 7499, 1716, 50634, 2498, 16913],
+    [11, 29, 11, 248, 47, 372, 10, 499, 45, 65, 141, 3, 29],
+    [139, 303, 220, 12867, 5808, 1451, 629, 88391, 7277, 1665, 27338, 2341, 17854],
+])  # fmt: skip
+
+
+@pytest.mark.parametrize("counts", [None, [4900, 100, 4900, 100]])
+def test_cases_may_differ_from_studies_as_much_as_those_differ(tmp_path, counts):
+    a, m, c, n = BCG
+    ratios, spans = a / m / (c / n), np.exp(1.96 * np.sqrt(1 / a - 1 / m + 1 / c - 1 / n))
+    trials = (f"{RATIO} = {r:.4f} ({r / s:.4f} to {r * s:.4f})" for r, s in zip(ratios, spans, strict=True))
+    result = built(tmp_path, *trials, counts=counts)
+    # The published mean of the logarithms, its error, and the variance between the trials.
+    mean, variance, between = -0.7141, 0.1787**2, 0.3088
+    if counts:
+        weights = 1 / np.array([variance + between, 2 * (1 / 100 - 1 / 5000)])
+        mean, variance = np.average([mean, 0], weights=weights), 1 / weights.sum()
+    wanted = np.exp(mean + np.array([0, -1.645, 1.645]) * variance**0.5)
+    assert list(result.network.evaluate(RATIO, interval=True)) == pytest.approx(wanted, rel=0.02)
+    assert not result.record["fit"]["facts"][0]["rejected"]
+
+
+def locked(folder, fact, counts, more=""):
+    built(folder, fact, counts=counts, more=more)
+    assert CliRunner().invoke(command, ["check", "--update", str(folder / "a.yaml")]).exit_code == 0
+    with pytest.warns(match="masked-lock"):
+        return bnspec.read(folder / "a.lock.json")
+
+
+def test_a_lock_has_the_pooled_figure_but_for_noise(tmp_path):
+    found = locked(tmp_path, PAPER, counts := [900, 40, 900, 22]).evaluate(RATIO, interval=True)
+    _, ratio, logs = on_a_grid(counts)
+    assert list(found) == pytest.approx(quantiles(ratio, logs), rel=0.11)
+    assert found.iloc[0] != pytest.approx(built(tmp_path, PAPER, counts=counts).network.evaluate(RATIO), rel=1e-4)
+
+
+@pytest.mark.parametrize("few", [[0, 3], [4, 0]])
+def test_a_figure_in_a_lock_shows_no_row_of_few_cases(tmp_path, few):
+    network = locked(tmp_path, f"{TREATED} = 30% (10 to 60)", [900, 20, *few])
+    assert network.evaluate(TREATED) == pytest.approx(0.3)
+
+
+def test_unless_a_check_hangs_on_that_row(tmp_path):
+    network = locked(tmp_path, f"{TREATED} = 30% (10 to 60)", [900, 20, 0, 2], f"checks: ['{TREATED} > 0.33']")
+    assert network.evaluate(TREATED) > 0.33
 
 
 def test_a_rare_row_with_no_case_does_not_silence_the_others():

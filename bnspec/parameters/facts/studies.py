@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from statistics import NormalDist
 
 import numpy as np
@@ -13,8 +14,11 @@ from bnspec.parameters.facts.records import Fact
 _SCORE = NormalDist().inv_cdf(0.975)
 
 
-def of_studies(studies: Sequence[Fact]) -> Fact:
-    """DerSimonian and Laird's random effects, which are inverse-variance weights where the studies agree."""
+def of_studies(studies: Sequence[Fact]) -> tuple[Fact, Fact]:
+    """The mean with its confidence interval, and with the prediction interval for a new population.
+
+    By DerSimonian and Laird's random effects, which are inverse-variance weights where the studies agree.
+    """
     bounds = [figure_bound(fact.claim, *fact.interval) for fact in studies if fact.interval]
     values, deviations = np.array([own.low for own in bounds]), np.array([own.deviations for own in bounds])
     weights = deviations.mean(axis=1) ** -2
@@ -22,7 +26,8 @@ def of_studies(studies: Sequence[Fact]) -> Fact:
     between = max(cochran - len(values) + 1, 0) * weights.sum() / (2 * weights[1:] @ weights.cumsum()[:-1])
     shares = 1 / (1 / weights + between)
     shares /= shares.sum()
-    return restated(studies[0], bounds[0], shares @ values, np.sqrt(shares**2 @ (deviations**2 + between)))
+    figure, variances = partial(restated, studies[0], bounds[0], shares @ values), shares**2 @ (deviations**2 + between)
+    return figure(np.sqrt(variances)), figure(np.sqrt(variances + between))
 
 
 def restated(fact: Fact, bound: Bound, value: float, deviations: Floats) -> Fact:
