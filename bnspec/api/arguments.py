@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from bnspec.core.diagnostics import BnspecError, Diagnostic, error
-from bnspec.core.names import Names
+from bnspec.core.names import Names, far_number
 from bnspec.core.scales import affirmative
 from bnspec.inference.query import Events, Findings, Likelihood, Query, likelihood, setting_decisions
 
@@ -146,6 +146,8 @@ def _row(names: Names, row: Any, unread: set[int], unknown: Literal["error", "mi
     wanted = [v for v, variable in enumerate(names.variables) if v not in unread and not variable.hidden]
     sought = [names.variables[v] for v in wanted]
     (rows,) = read_rows(Source(frame=frame, unknown=unknown, keep_empty=True), sought)
+    for v in rows.far:
+        raise far_number(f"`{rows.batch.columns[rows.columns[v]].text(0)}`", sought[v])
     warn(rows.unknowns.warnings())
     if (absent := absent_variables(rows, sought, names.variables)) and unused_columns(rows.file, names.variables):
         if not rows.present:

@@ -198,6 +198,7 @@ class Network:
         A row whose evidence is impossible is all zeros, and its label is in `attrs["impossible"]`, with a warning.
         The variables that have no column are in `attrs["absent"]`, with a warning.
         So are, in `attrs["guessed"]`, the rows whose answer rests on what no case shows.
+        A number far outside the cases is a gap, with a warning, and `attrs["far"]` has its rows by variable.
         With `unknown="missing"`, a value that is no state is a gap, with a warning. The default is the spec's.
         """
         from bnspec.data.files.source import Source
@@ -240,6 +241,7 @@ class Network:
             result = pd.concat({names.variables[v].name: columns(v) for v in targets}, axis=1)
         result.attrs["impossible"] = frame.index[np.flatnonzero(~result.to_numpy().any(axis=1))].tolist()
         result.attrs["guessed"] = frame.index[predictor.guessed].tolist()
+        result.attrs["far"] = {name: frame.index[rows].tolist() for name, rows in predictor.far.items()}
         result.attrs["absent"] = list(predictor.absent)
         return result
 

@@ -7,6 +7,8 @@ from bnspec.core.diagnostics import BnspecError, Span, did_you_mean, error, list
 from bnspec.core.quoting import quote
 from bnspec.core.variable import Variable, number
 
+FAR_HINT = "correct it, or if it is right, give the variable a `range: [LEAST, GREATEST]` that holds it"
+
 
 class Names:
     def __init__(self, variables: Sequence[Variable]) -> None:
@@ -27,8 +29,12 @@ class Names:
             message = f"`{text}` marks a missing value of `{variable.name}`"
             raise error("unknown-state", message, *spans, hint="leave out what is not known")
         if code is None and variable.cuts and number(text) is not None:
-            why, remedy = variable.beyond()
-            raise error("out-of-range", f"`{text}` {why}", *spans, hint=f"correct it, or {remedy}")
+            low, high = variable.limits
+            message = f"`{text}` is outside the range of `{variable.name}`, {low:.12g} to {high:.12g}"
+            raise error("out-of-range", message, *spans, hint="correct it, or widen `range`")
+        value = number(text) if variable.plausible and text not in variable.states else None
+        if value is not None and variable.is_far(float(value)):
+            raise far_number(f"`{text}`", variable, *spans)
         if code is None and variable.states[:1] == ("bin1",) and number(text) is not None:
             message = f"`{variable.name}` has no fixed cuts, so a number names none of its bins"
             raise error("unknown-state", message, *spans, hint=f"give it `cuts`, with {text} among them, and no `bins`")
@@ -42,6 +48,12 @@ class Names:
 
     def captioned(self, states: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
         return [(variable, self.caption(variable, state)) for variable, state in states]
+
+
+def far_number(what: str, variable: Variable, *spans: Span) -> BnspecError:
+    limits = " to ".join(f"{limit:.12g}" for limit in variable.plausible or ())
+    message = f"{what} is far outside the cases that `{variable.name}` was built on, which allow {limits}"
+    return error("out-of-range", message, *spans, hint=FAR_HINT)
 
 
 def name_words(name: str) -> str:

@@ -8,13 +8,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property, lru_cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 MAX_STATES = 10_000
 MOST_VALUES, MOST_NUMBERS = 64, 12
 """The limits on a column that the spec does not declare."""
-_REACH = 4
-"""How far beyond its cases a number may lie, in widths of their extent."""
 
 Key = TypeVar("Key")
 DEFAULT_MISSING = ("", "?", "NA", "N/A", "NaN")
@@ -89,8 +87,8 @@ class Variable:
     """The number that each state stands for, where one is given."""
     means: tuple[float | None, ...] = ()
     """The mean of the cases in each bin. None where no case has a number."""
-    extent: tuple[float, float] | None = None
-    """The least and the greatest number among the cases."""
+    plausible: tuple[float, float] | None = None
+    """Beyond these, a number is so far from the cases that it is likelier a slip. A `range` overrules them."""
     missing: tuple[str, ...] = DEFAULT_MISSING
     """Every text that means "not known" in this variable's column, unless it names a state."""
     column: str = ""
@@ -167,23 +165,10 @@ class Variable:
         low, high = self.range
         return -math.inf if low is None else low, math.inf if high is None else high
 
-    @cached_property
-    def plausible(self) -> tuple[float, float]:
-        """`limits`, or with no `range` those beyond which a number is likelier a slip or in another unit."""
-        if self.range != (None, None) or not self.extent or self.extent[0] >= self.extent[1]:
-            return self.limits
-        least, most = self.extent
-        reach = _REACH * (most - least)
-        # Where no case comes near zero, a smaller unit shows as a ratio, though the difference is slight.
-        low = max(least - reach, least / (1 + _REACH)) if least > most / 10 else least - reach
-        return min((low, *self.cuts)), max((most + reach, *self.cuts))
-
-    def beyond(self) -> tuple[str, str]:
-        """Why a number is not `plausible`, and what mends that if it is right."""
-        if self.extent and self.plausible != self.limits:
-            cases = f"the cases that `{self.name}` was built on, {self.extent[0]:.4g} to {self.extent[1]:.4g}"
-            return f"is far outside {cases}", "give the variable a `range: [LEAST, GREATEST]` that holds it"
-        return f"is outside the range of `{self.name}`, {self.limits[0]:.12g} to {self.limits[1]:.12g}", "widen `range`"
+    def is_far(self, values: Any) -> Any:
+        """Whether a number, or each of an array, is not `plausible`."""
+        low, high = self.plausible if self.plausible and self.range == (None, None) else (-math.inf, math.inf)
+        return (values < low) | (values > high)
 
     def named(self, text: str) -> int | None:
         """As `code`, but without reading `text` as a number."""
@@ -200,7 +185,7 @@ class Variable:
         code = self.named(text)
         if code is None and self.cuts and (censored := bound(text)) and (limit := number(censored[1])) is not None:
             code = self._bin(just_inside(censored[0], float(limit)))
-            return code if code == self._bin(self.plausible[censored[0][0] == ">"]) else None
+            return code if code == self._bin(self.limits[censored[0][0] == ">"]) else None
         return self._numbers.get(value) if code is None and value is not None else code
 
     def at_index(self, index: int) -> int | None:
@@ -208,5 +193,5 @@ class Variable:
         return range(self.size)[:: self.listing][index] if self.listing and index < self.size else None
 
     def _bin(self, value: float) -> int | None:
-        low, high = self.plausible
+        low, high = self.limits
         return bisect_right(self.cuts, value) if low <= value <= high else None

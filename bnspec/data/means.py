@@ -1,9 +1,10 @@
-"""The mean of each bin of a numeric column, and its extent, from totals that can be added up over batches and files."""
+"""The mean of each bin of a numeric column, and its limits, from totals that can be added up over batches and files."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from itertools import islice
 
 import numpy as np
@@ -15,6 +16,8 @@ from bnspec.data.coded import Whole, distinct
 
 Totals = Mapping[int, Floats]
 """By variable: the weighted sum of the numbers in each bin, the sum of their weights, the least and the greatest."""
+_REACH = 4
+"""How far beyond its cases a number may lie, in widths of their span."""
 
 
 def bin_totals(values: Floats, codes: Codes | Ints, weights: Floats | Ints | None, size: int) -> Floats:
@@ -42,14 +45,23 @@ def added(parts: Iterable[Totals]) -> dict[int, Floats]:
 def with_means(variables: Sequence[Variable], totals: Totals) -> list[Variable]:
     found = list(variables)
     for v, (sums, weights, least, most) in totals.items():
-        if weights.any():
-            found[v] = replace(found[v], extent=(float(least.min()) + 0.0, float(most.max()) + 0.0))
+        found[v] = replace(found[v], plausible=_plausible(float(least.min()), float(most.max()), found[v].cuts))
         with np.errstate(all="ignore"):
             # Ten digits drop what the order of the rows does to a sum.
             means = tuple(float(f"{mean + 0.0:.10g}") if np.isfinite(mean) else None for mean in sums / weights)
         if not variables[v].values and any(mean is not None for mean in means):
             found[v] = replace(found[v], means=means)
     return found
+
+
+def _plausible(least: float, most: float, cuts: Sequence[float]) -> tuple[float, float] | None:
+    """Rounded outwards to one digit, so that a stored model does not give away its extreme cases."""
+    reach = _REACH * (most - least)
+    # Where no case comes near zero, a smaller unit shows as a ratio, though the difference is slight.
+    low = max(least - reach, least / (1 + _REACH)) if least > most / 10 else least - reach
+    low = float(Context(1, ROUND_FLOOR).create_decimal(f"{min((low, *cuts)):.10g}"))
+    high = float(Context(1, ROUND_CEILING).create_decimal(f"{max((most + reach, *cuts)):.10g}"))
+    return (low, high) if reach > 0 and np.isfinite([low, high]).all() else None
 
 
 @dataclass(frozen=True, eq=False)

@@ -71,8 +71,8 @@ def lock_text(outcome: Run) -> str:
         adjusted=mask.adjustments if mask else (),
         columns=profile(diagram.model, mask.cases, mask.key) if mask else {},
     )
-    # An extent is the numbers of two cases, and an empty row tells what no case is like.
-    variables = tuple(replace(variable, extent=None) for variable in diagram.model.variables)
+    # The limits follow from two cases, and an empty row tells what no case is like.
+    variables = tuple(replace(variable, plausible=None) for variable in diagram.model.variables)
     model = replace(
         diagram.model, variables=variables, support=Support(unidentified=diagram.model.support.unidentified)
     )

@@ -74,8 +74,8 @@ class StoredVariable(Strict):
     """The number that each state stands for, where one is given."""
     means: tuple[float | None, ...] = ()
     """The mean of the cases in each bin. None where no case had a number."""
-    extent: tuple[float, float] | None = None
-    """The least and the greatest number among the cases. A lock file leaves it out."""
+    plausible: tuple[float, float] | None = None
+    """Beyond these, a number is far from the cases. A lock file leaves them out."""
     missing: tuple[str, ...] = DEFAULT_MISSING
     """The texts that mean "not known" in the data."""
     column: str = ""

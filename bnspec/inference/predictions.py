@@ -15,7 +15,7 @@ import pyarrow as pa
 from bnspec.core.arrays import Codes, Floats
 from bnspec.core.diagnostics import BnspecError, Diagnostic, error, listing, nearest, warning
 from bnspec.core.model import Model
-from bnspec.core.names import name_words
+from bnspec.core.names import FAR_HINT, name_words
 from bnspec.core.scales import states_of_interest
 from bnspec.core.variable import Variable
 from bnspec.data.coded import code_type
@@ -83,6 +83,8 @@ class Predictor:
     impossible: int = 0
     guessed: list[int] = field(default_factory=list)
     """The rows, from 0, whose answer rests on what no case shows."""
+    far: dict[str, list[int]] = field(default_factory=dict)
+    """By variable, the rows in which its number was far outside the cases, and was taken as not known."""
     absent: Sequence[str] = ()
     """The variables that were looked for, and have no column."""
     unknowns: Unknowns = field(default_factory=Unknowns)
@@ -101,6 +103,8 @@ class Predictor:
             if rows.file is not file:
                 self.absent, file = absent_variables(rows, sought, variables), rows.file
             self.unknowns.add(rows.unknowns)
+            for k, far in rows.far.items():
+                self.far.setdefault(sought[k].name, []).extend((self.rows + np.flatnonzero(far)).tolist())
             if self.absent and (self.given or not rows.present):
                 message = f"the data have no column for {listing(self.absent)}"
                 raise error("missing-column", message, hint=f"their columns are {listing(rows.cells.schema.names)}")
@@ -155,15 +159,21 @@ class Predictor:
     @property
     def warnings(self) -> list[Diagnostic]:
         found = [*([absence(self.absent)] if self.absent else []), *self.unknowns.warnings()]
-        if self.guessed:
-            first = ", ".join(f"{row + 1:,}" for row in self.guessed[:5]) + ", ..." * (len(self.guessed) > 5)
-            message = f"{len(self.guessed):,} of the {self.rows:,} predictions rest on what no case shows (row {first})"
+        for name, rows in self.far.items():
+            message = f"`{name}` is far outside the cases in {len(rows):,} of the {self.rows:,} rows ({_first(rows)})"
+            found.append(warning("out-of-range", f"{message}, and is taken there as not known", hint=FAR_HINT))
+        if rows := self.guessed:
+            message = f"{len(rows):,} of the {self.rows:,} predictions rest on what no case shows ({_first(rows)})"
             found.append(warning("no-cases", message, hint=HINT))
         if self.impossible:
             message = f"the model rules out the evidence of {self.impossible:,} of the {self.rows:,} rows"
             hint = f"they are marked in `{self.model.variables[self.targets[0]].name}_impossible`"
             found.append(warning("impossible-evidence", message, hint=hint))
         return found
+
+
+def _first(rows: Sequence[int]) -> str:
+    return "row " + ", ".join(f"{row + 1:,}" for row in rows[:5]) + ", ..." * (len(rows) > 5)
 
 
 def _weightiest(variables: Sequence[Variable], codes: Codes, weights: Floats) -> list[str]:

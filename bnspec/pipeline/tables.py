@@ -35,7 +35,7 @@ def with_cuts(plan: Plan, data: Data | Shards | None) -> tuple[Variable, ...]:
     if not data:
         return plan.variables
     return tuple(
-        replace(a, cuts=b.cuts, means=b.means, extent=b.extent) if b.cuts else a
+        replace(a, cuts=b.cuts, means=b.means, plausible=b.plausible) if b.cuts else a
         for a, b in zip(plan.variables, data.variables, strict=True)
     )
 

@@ -1,4 +1,4 @@
-"""A number far outside the cases is refused, and does not pass for the outer bin."""
+"""A number far outside the cases does not pass for the outer bin, and does not stop the other rows."""
 
 import json
 
@@ -21,18 +21,43 @@ def built(**age):
 
 @pytest.mark.parametrize("age", [{"cuts": [50]}, {"bins": 3}, {"bins": "auto"}])
 @pytest.mark.parametrize("value", [670, 0.67, -1])
-def test_it_is_refused_however_it_is_given(tmp_path, age, value):
+def test_a_query_or_a_whole_column_is_refused(tmp_path, age, value):
     (result := built(**age)).save(tmp_path)
-    message = "far outside the cases that `Age` was built on, 20 to 80"
+    message = (
+        "far outside the cases that `Age` was built on, which allow 4 to 400"  # 20 / 5, and 80 + 4 * 60 rounded up
+    )
     for network in (result.network, bnspec.read(tmp_path / "model.json")):
         with pytest.raises(bnspec.BnspecError, match=message):
             network.query("Ill", {"Age": value})
         with pytest.raises(bnspec.BnspecError, match=message):
             network.evaluate(f"P(Ill=yes | Age={value})")
-        # Many different numbers are read in bulk.
-        for others in ([], np.linspace(20, 80, 500)):
-            with pytest.raises(bnspec.BnspecError, match=message):
-                network.predict(pd.DataFrame({"Age": [*others, value]}), "Ill")
+        with pytest.raises(bnspec.BnspecError, match=message):
+            network.query("Ill", pd.Series({"Age": value}))
+        with pytest.raises(bnspec.BnspecError, match=f"most of column `Age`.*{message}"):
+            network.predict(pd.DataFrame({"Age": [50, value, value, value]}), "Ill")
+
+
+@pytest.mark.parametrize("others", [[], [30], np.linspace(20, 80, 500)])  # Many different numbers are read in bulk.
+def test_in_a_table_it_is_a_gap_and_the_other_rows_are_answered(others):
+    network = built(cuts=[50], missing=[999]).network
+    with pytest.warns(UserWarning, match=rf"`Age` is far outside the cases in 1 of .* \(row {len(others) + 1}\)"):
+        found = network.predict(pd.DataFrame({"Age": [*others, 670, 999]}), "Ill")
+    assert found.attrs["far"] == {"Age": [len(others)]}
+    expected = network.predict(pd.DataFrame({"Age": [*others, np.nan, np.nan]}), "Ill")
+    assert found.to_numpy() == pytest.approx(expected.to_numpy())
+
+
+def test_it_does_not_stop_the_scoring_of_new_cases(tmp_path):
+    CASES.to_csv(tmp_path / "cases.csv", index=False)
+    CASES.assign(Age=[670, *CASES["Age"][1:]])[:150].to_csv(tmp_path / "new.csv", index=False)
+    spec = tmp_path / "spec.yaml"
+    spec.write_text(
+        "bnspec: 1\ndata: {path: cases.csv, test: new.csv}\nvariables: {Age: {bins: 3}, Ill: [no, yes]}\n"
+        "checks: [accuracy(Ill) > 0.3]\n"
+    )
+    for options in (["--update"], ["--locked", "--data", str(tmp_path / "new.csv")]):
+        result = CliRunner().invoke(command, ["check", str(spec), *options])
+        assert result.exit_code == 0, result.output
 
 
 def test_a_number_a_little_outside_or_within_a_stated_range_takes_the_outer_bin():
@@ -45,4 +70,4 @@ def test_a_lock_does_not_hold_the_extreme_cases(tmp_path):
     CASES.to_csv(tmp_path / "cases.csv", index=False)
     (tmp_path / "spec.yaml").write_text("bnspec: 1\ndata: cases.csv\nvariables: {Age: {cuts: [50]}, Ill: [no, yes]}\n")
     assert CliRunner().invoke(command, ["check", "--update", str(tmp_path / "spec.yaml")]).exit_code == 0
-    assert "extent" not in json.loads((tmp_path / "spec.lock.json").read_text())["variables"][0]
+    assert "plausible" not in json.loads((tmp_path / "spec.lock.json").read_text())["variables"][0]

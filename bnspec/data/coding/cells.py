@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from bnspec.core.arrays import Bools, Codes, Floats
 from bnspec.core.diagnostics import BnspecError, Diagnostic, Span, did_you_mean, error, listing, warning
+from bnspec.core.names import far_number
 from bnspec.core.scales import affirmative
 from bnspec.core.variable import Variable, bound, number
 from bnspec.data.cases import binned
@@ -271,8 +272,19 @@ def cut_numbers(cells: Cells, variable: Variable) -> Floats:
     return values.take(cells.column.indices)
 
 
+def far_rows(cells: Cells, variable: Variable, coded: Codes) -> Bools:
+    """Those whose number is far outside the cases. If most are, the column is in another unit, which is an error."""
+    known = coded < variable.size
+    far: Bools = known & variable.is_far(cut_numbers(cells, variable))
+    if cells.unknowns is None and far.sum() > max(known.sum() / 2, 2):
+        row = int(far.argmax())
+        what = f"most of column `{cells.name}`, such as {shown(cells.column.text(row))},"
+        raise far_number(what, variable, cells.batch.place(row, cells.c))
+    return far
+
+
 def _outside(values: Floats, variable: Variable) -> Bools:
-    low, high = variable.plausible
+    low, high = variable.limits
     return (values < low) | (values > high)
 
 
@@ -314,15 +326,15 @@ def _without(texts: pa.Array, dropped: pa.Array) -> pa.Array:
 
 def _no_bin(cells: Cells, variable: Variable, text: str, span: Span) -> BnspecError:
     """Why a cell of a numeric column falls in no bin."""
-    cell, (low, high) = f"{shown(text)} in column `{cells.name}`", variable.plausible
+    cell, (low, high) = f"{shown(text)} in column `{cells.name}`", variable.limits
     sign, spelled = cells.censored(text) or ("", cells.plain(cells.categories.codes.get(text, text)) or "")
     if not spelled or math.isinf(float(spelled)):
         hint = "a column with `cuts` or `bins` holds bare numbers; list a marker of unknown values under `missing`"
         return error("not-a-number", f"{cell} is not a number", span, hint=hint)
     if not sign or (float(spelled) <= low if "<" in sign else float(spelled) >= high):
-        why, remedy = variable.beyond()
-        hint = f"correct it, {remedy}, or add `missing: [{text.strip()}]` if it means not known"
-        return error("out-of-range", f"{cell} {why}", span, hint=hint)
+        message = f"{cell} is outside the range of `{variable.name}`, {low:.12g} to {high:.12g}"
+        hint = f"correct it, widen `range`, or add `missing: [{text.strip()}]` if it means not known"
+        return error("out-of-range", message, span, hint=hint)
     if not variable.cuts:
         hint = f"give `{variable.name}` cuts in place of `bins`, as in `cuts: [{spelled}]`"
         return error("straddles-cut", f"{cell} is a bound, so equal bins cannot be found", span, hint=hint)

@@ -9,14 +9,14 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 
-from bnspec.core.arrays import Codes, Floats
+from bnspec.core.arrays import Bools, Codes, Floats
 from bnspec.core.diagnostics import BnspecError, Span, error, listing
 from bnspec.core.executor import Executor, checkpoint, cores
 from bnspec.core.tables import Assignment
 from bnspec.core.variable import DEFAULT_MISSING, Variable, fold
 from bnspec.data.cases import Cases
 from bnspec.data.coded import code_type
-from bnspec.data.coding.cells import MOST_FAULTS, Cells, Faults, Unknowns, codes, cut_numbers, shown
+from bnspec.data.coding.cells import MOST_FAULTS, Cells, Faults, Unknowns, codes, cut_numbers, far_rows, shown
 from bnspec.data.coding.columns import BinnedColumn, ColumnReader, DeclaredColumn, DiscoveredColumn
 from bnspec.data.coding.sampling import (
     Labels,
@@ -322,6 +322,8 @@ class CodedBatch:
     names: tuple[str, ...]
     """The header of the source's first file."""
     unknowns: Unknowns
+    far: Mapping[int, Bools]
+    """For each variable that has any, the rows whose number is far outside the cases. They are coded as gaps."""
 
     @property
     def present(self) -> tuple[int, ...]:
@@ -350,15 +352,17 @@ def read_rows(source: Source, variables: Sequence[Variable]) -> Iterator[CodedBa
         for batch in _batches(file):
             checkpoint()
             coded, faults = np.empty((len(variables), batch.rows), code_type(variables)), Faults()
-            unknowns = Unknowns()
+            unknowns, far = Unknowns(), dict[int, Bools]()
             for v, variable in enumerate(variables):
                 coded[v] = variable.size
                 if v in columns:
                     cells = Cells(file, batch, columns[v], unknowns if source.unknown == "missing" else None)
                     with faults.gathering():
                         coded[v] = codes(cells, variable)
+                        if variable.plausible and (rows := far_rows(cells, variable, coded[v])).any():
+                            coded[v, rows], far[v] = variable.size, rows
             faults.check()
-            yield CodedBatch(coded, columns, file, batch, names, unknowns)
+            yield CodedBatch(coded, columns, file, batch, names, unknowns, far)
 
 
 def _batches(file: DataFile) -> Iterator[Batch]:
