@@ -3,9 +3,10 @@
 import json
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 
-from bnspec.core.diagnostics import error
+from bnspec.core.diagnostics import error, listing, warning
 from bnspec.core.diagram import with_utilities
 from bnspec.core.graph import Edge
 from bnspec.core.model import Copy
@@ -31,39 +32,48 @@ def comments(network: NetworkFile, dialect: Dialect) -> str:
 
 
 def with_marks(network: NetworkFile, source: FileText, dialect: Dialect) -> NetworkFile:
+    """The file may have been edited since, so a mark on an edge or a variable that it lacks is passed over."""
     if "bnspec: [" not in source.text:
         return network
     index = {variable.name: v for v, variable in enumerate(network.variables)}
     edges, copies, barred = defaultdict[str, set[Edge]](set), defaultdict[Edge, list[Edge]](list), []
+    gone = dict[str, int]()  # each name with the offset of its first mark
 
-    def edge(parent: str, child: str) -> Edge:
-        if index[parent] not in network.graph[index[child]]:
-            raise ValueError
-        return index[parent], index[child]
+    def places(names: Iterable[str], offset: int) -> tuple[int, ...]:
+        gone.update({name: offset for name in map(str, names) if name not in index and name not in gone})
+        return tuple(index[name] for name in map(str, names) if name in index)
 
     start = re.escape(dialect.comment.partition("{}")[0])
     for line in re.finditer(rf"(?m)^[ \t]*+{start}bnspec: (\[.*\])", source.text):
         try:
-            match json.loads(line[1]):
-                case ["open" | "learned" as kind, parent, child]:
-                    edges[kind].add(edge(parent, child))
-                case ["trusted"]:
-                    network = replace(network, trust_learned=True)
-                case ["copy", holder, other, parent, child] if holder in (parent, child):
-                    copies[index[holder], index[other]].append(edge(parent, child))
-                case ["searched"]:
-                    network = replace(network, barred=())
-                case ["barred", [*parents], [*children]]:
-                    barred.append((tuple(index[name] for name in parents), tuple(index[name] for name in children)))
-                case _:
-                    raise ValueError
-        except (ValueError, KeyError, TypeError, RecursionError):
-            span, hint = source.span(line.start(), len(line[0])), "correct its names, or delete the line"
-            raise error("bad-network", "this mark of bnspec's does not fit the network", span, hint=hint) from None
+            mark = json.loads(line[1])
+        except (ValueError, RecursionError):
+            mark = None
+        match mark:
+            case ["open" | "learned" as kind, str(), str()]:
+                if len(at := places(mark[1:], line.start())) == 2 and at[0] in network.graph[at[1]]:
+                    edges[kind].add((at[0], at[1]))
+            case ["trusted"]:
+                network = replace(network, trust_learned=True)
+            case ["copy", str(holder), str(), str(), str()] if holder in mark[3:]:
+                if len(at := places(mark[1:], line.start())) == 4 and at[2] in network.graph[at[3]]:
+                    copies[at[0], at[1]].append((at[2], at[3]))
+            case ["searched"]:
+                network = replace(network, barred=())
+            case ["barred", [*parents], [*children]]:
+                barred.append((places(parents, line.start()), places(children, line.start())))
+            case _:
+                span = source.span(line.start(), len(line[0]))
+                raise error("bad-network", "this is no mark of bnspec's", span, hint="correct it, or delete the line")
+    if gone:
+        message = f"the network has no {listing(gone)}, so the marks that name it are left out"
+        hint = "if it was renamed, rename it in these comments too, or `do` takes its arrows as stated"
+        note = warning("left-out", message, source.span(min(gone.values())), hint=hint)
+        network = replace(network, warnings=(*network.warnings, note))
     return replace(
         network,
         open_edges=network.open_edges | edges["open"],
         learned=frozenset(edges["learned"]),
         copies=tuple(Copy(*pair, tuple(own)) for pair, own in copies.items()),
-        barred=None if network.barred is None else tuple(barred),
+        barred=None if network.barred is None else tuple(pair for pair in barred if all(pair)),
     )

@@ -112,17 +112,43 @@ def test_an_output_or_a_check_of_a_converted_spec_shows_no_effect_of_zero(tmp_pa
     assert [check.status for check in bnspec.run(tmp_path / "b.yaml").checks] == ["cannot_run"]
 
 
-def test_a_mark_that_does_not_fit_is_an_error_at_its_line(learned, tmp_path):
+def test_a_malformed_mark_is_an_error_at_its_line(learned, tmp_path):
     learned.save(path := tmp_path / "a.bif")
     text = path.read_text()
-    for wrong in '"learned", "C", "A"', '"learned", "Z", "C"', '"learned", [], "C"', '"lerned"', "learned":
+    for wrong in '"learned", [], "C"', '"lerned"', "learned":
         path.write_text(text.replace('"learned", "A", "C"', wrong))
-        with pytest.raises(BnspecError, match="does not fit") as failure:
+        with pytest.raises(BnspecError, match="no mark of") as failure:
             bnspec.read(path)
         assert wrong in failure.value.diagnostics[0].spans[0].text
     learned.save(tmp_path / "a.yaml")
     with pytest.raises(BnspecError, match="`C -> A` is not under `edges`"):
         edited(tmp_path / "a.yaml", unstated={"open_edges": ["C -> A"]})
+
+
+def test_a_file_that_was_edited_under_its_marks_opens(learned, tmp_path):
+    learned.save(path := tmp_path / "a.bif")
+    marks = "".join(line for line in path.read_text().splitlines(True) if line.startswith("// bnspec"))
+    # An edge is removed, and then a variable renamed as well.
+    for first, lost in ("A", []), ("Z", ["left-out"]):
+        variables = {name.replace("A", first): states for name, states in VARIABLES.items()}
+        bnspec.run({"bnspec": 1, "variables": variables, "edges": ["B -> C"]}).network.save(path)
+        path.write_text(path.read_text() + marks)
+        network = bnspec.read(path)
+        assert (network.learned_edges, network.open_edges) == ([("B", "C")], [])
+        assert [note.code for note in network.warnings] == lost
+
+
+def test_a_merge_keeps_the_marks_of_its_inputs_and_adds_none(cases, learned, tmp_path):
+    def merged(first):
+        first.save(path := tmp_path / "a.bif")
+        spec = {"bnspec": 1, "variables": VARIABLES, "edges": ["B -> C"], "networks": {"old": {"file": str(path)}}}
+        return bnspec.run(spec | {"pipeline": [{"merge": {"refine": False}}]}, data=cases).network
+
+    for text, message in REFUSED.items():
+        with pytest.raises(BnspecError, match=message):
+            merged(learned).evaluate(text)
+    stated = bnspec.run({"bnspec": 1, "variables": VARIABLES, "edges": ["A, B -> C"]}, data=cases).network
+    assert merged(stated).evaluate("P(C=yes | do(F=yes)) - P(C=yes)") == pytest.approx(0, abs=1e-12)
 
 
 def test_a_format_without_comments_says_what_it_loses(learned, tmp_path):
