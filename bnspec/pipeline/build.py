@@ -97,9 +97,9 @@ def build(
     variables = with_cuts(plan, data)
     knowledge, graph = plan.knowledge, graphs.graph
     if plan.steps:
-        if data and not plan.fit.keeps_tables:
+        if isinstance(data, Data) and not plan.fit.keeps_tables:
             graphs = _with_facts(plan, graphs)
-            graph = for_outputs(plan, graphs.graph, graphs.alike)
+            graph = for_outputs(plan, graphs.graph, graphs.alike, data)
         if failures := list(unlinked(variables, graph, plan.facts, learned=True)):
             raise BnspecError(*(failure.diagnostics[0] for failure in failures))
     if plan.steps and any(constraint.if_linked is not None for constraint in knowledge.constraints):

@@ -11,6 +11,7 @@ from bnspec.core.knowledge import Rules
 from bnspec.core.model import Model
 from bnspec.core.seeds import derive
 from bnspec.core.tables import Tables, joint_size
+from bnspec.data.coded import Data
 from bnspec.inference.draws import Draws
 from bnspec.inference.query import Query
 
@@ -62,13 +63,18 @@ class Widening:
         # No edge may run from a decision to what is known at an earlier one.
         self._earlier = {later: (first,) for first, later in pairwise(decision_order(model.variables, model.graph))}
 
-    def add(self, parent: int, child: int) -> bool:
-        """If the rules, the order of the decisions and the size of the table allow it."""
+    def add(self, parent: int, child: int, shown_by: Data | None = None) -> bool:
+        """If the rules, the order of the decisions and the size of the table allow it, and any cases favour it."""
         graph, rules, family = self.graph, self._rules, tuple(sorted({*self.graph[child], parent}))
         fits = joint_size(self._variables, (*family, child)) <= _MOST_WIDENED_CELLS
         has_room = rules.max_parents is None or len(family) <= rules.max_parents
         ordered = tuple(own + self._earlier.get(v, ()) for v, own in enumerate(graph))
         if not (rules.allowed[parent, child] and fits and has_room) or child in ancestors(ordered, [parent]):
             return False
+        if shown_by and parent not in graph[child]:
+            from bnspec.structure.scores.bayes_factor import log_bayes_factor
+
+            if log_bayes_factor(shown_by, parent, child, graph[child]) <= 0:
+                return False
         self.graph = (*graph[:child], family, *graph[child + 1 :])
         return True

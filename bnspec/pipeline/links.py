@@ -8,13 +8,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import product
 
+import numpy as np
+
 from bnspec.compiler.facts import allows_no_effect
 from bnspec.compiler.plan import Plan
 from bnspec.core.diagram import Diagram
 from bnspec.core.expressions import quantities
 from bnspec.core.graph import Graph, ancestors, edges_of, from_edges, reverse
 from bnspec.core.knowledge import Rules
-from bnspec.core.model import Barred, Model, barred_by
+from bnspec.core.model import Barred, Model, allowed_by, barred_by
+from bnspec.data.coded import Data
 from bnspec.inference.bearing import has_bearing
 from bnspec.inference.missing_links import Gap, gaps, refuse_gaps
 from bnspec.inference.query import Query, utility_query
@@ -25,6 +28,7 @@ Linking = Callable[[Diagram, Sequence[Query]], Diagram]
 """Gives the diagram with the links that some questions need."""
 Alike = Sequence[Sequence[int]]
 """The groups of copied columns."""
+_FEW_EDGES = 3
 
 
 def for_facts(plan: Plan, graph: Graph) -> Graph:
@@ -48,31 +52,40 @@ def choices(plan: Plan) -> list[Query]:
     return [replace(worth, do=((d, 0),)) for d, variable in enumerate(plan.variables) if variable.decision]
 
 
-def for_outputs(plan: Plan, graph: Graph, alike: Alike) -> Graph:
+def for_outputs(plan: Plan, graph: Graph, alike: Alike, data: Data | None = None) -> Graph:
     """With the links for the effects that the outputs ask for, and for those of the decisions on the utilities."""
     terms = [*choices(plan), *quantities(*(output.expression for output in plan.outputs))]
     if not any(term.do for term in terms):
         return graph
-    return for_effects(plan, Model("", plan.variables, graph, (), barred=barred(plan, graph, alike)), terms)[0]
+    return for_effects(plan, Model("", plan.variables, graph, (), barred=barred(plan, graph, alike)), terms, data)[0]
 
 
-def for_effects(plan: Plan, model: Model, terms: Sequence[Query]) -> tuple[Graph, list[Gap]]:
+def for_effects(plan: Plan, model: Model, terms: Sequence[Query], data: Data | None = None) -> tuple[Graph, list[Gap]]:
     """The graph in which whatever is set can affect what is asked, and then the gaps that are left.
 
     A weak effect may run through any cause of what is asked, so each gets a link, if `do` would accept its direction.
+    An interval needs them all, but each idle one adds noise to an estimate. So with `data`, where they are many, all
+    but the most direct need a Bayes factor above 1.
     """
     if not (found := gaps(model, terms)):
         return model.graph, []
-    wider = Widening(model, model.graph, _open_rules(plan))
+    graph, wider = model.graph, Widening(model, model.graph, _open_rules(plan))
     # The most direct links have the first claim on the room in a table.
-    links = list(dict.fromkeys([*(gap.links[0] for gap in found), *(link for gap in found for link in gap.links)]))
-    unstated = () if plan.trust_learned_directions else unstated_edges(plan, from_edges(len(model.graph), links))
-    added = [link for link in links if link not in unstated and wider.add(*link)]
+    direct = [gap.links[0] for gap in found]
+    links = list(dict.fromkeys([*direct, *(link for gap in found for link in gap.links)]))
+    unstated = () if plan.trust_learned_directions else unstated_edges(plan, from_edges(len(graph), links))
+    few = {link for gap in found if _new_edges(graph, gap) <= _FEW_EDGES for link in gap.links}
+    sure = {*direct, *few}
+    added = [link for link in links if link not in unstated and wider.add(*link, None if link in sure else data)]
     for parent, child in added:
         # A link from a common cause may have been dropped too, which would confound the estimate.
-        for cause in model.graph[parent]:
-            wider.add(cause, child)
+        for cause in graph[parent]:
+            wider.add(cause, child, None if (parent, child) in few else data)
     return wider.graph, [gap for gap in found if gap.links[0] not in added]
+
+
+def _new_edges(graph: Graph, gap: Gap) -> int:
+    return sum(len({parent, *graph[parent]}.difference(graph[child])) for parent, child in gap.links)
 
 
 def as_stored(diagram: Diagram, terms: Sequence[Query]) -> Diagram:
@@ -92,6 +105,13 @@ def by_term(linked: Linking, diagram: Diagram, terms: Sequence[Query]) -> dict[Q
 def barred(plan: Plan, graph: Graph, alike: Alike) -> Barred:
     """The edges that a search's graph lacks for a better reason than that it did not find them."""
     allowed, children = _open_rules(plan).allowed, reverse(graph)
+    if plan.fit.keeps_tables and all(step.keeps_families for step in plan.steps):
+        # Such a merge only chooses among its inputs' edges.
+        earlier = plan.unstated.barred
+        weighed = np.zeros_like(allowed) if earlier is None else allowed_by(earlier, len(graph))
+        for belief in (belief for opinion in plan.opinions.values() for belief in opinion.beliefs):
+            weighed[belief.edge] |= belief.exists
+        allowed &= weighed
     for group in alike:
         for v in group:
             # Beside its copy, a column's effect would be a share of theirs that no case bears on.

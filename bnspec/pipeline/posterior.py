@@ -37,10 +37,10 @@ class ModelPosterior:
 
     def linked(self, diagram: Diagram, terms: Sequence[Query]) -> Diagram:
         """The build's `diagram`, fitted again if the terms ask for an effect whose link the search left out."""
-        if not self.doubts_graph:
-            return as_stored(diagram, terms)
         plan, built, model = self.plan, self.built, diagram.model
-        graph, left = for_effects(plan, model, terms)
+        if not (self.doubts_graph and isinstance(built.data, Data)):
+            return as_stored(diagram, terms)
+        graph, left = for_effects(plan, model, terms, built.data)
         refuse_gaps(model, left)
         if graph == model.graph:
             return diagram

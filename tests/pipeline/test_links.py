@@ -181,6 +181,21 @@ def test_an_effect_may_run_through_a_dropped_link_to_a_cause(forbidden):
     assert network.evaluate(EFFECT) == pytest.approx(106 / 200 - 92 / 200, abs=0.012)
 
 
+def test_of_many_links_the_estimate_has_those_that_the_cases_favour():
+    """Y has five causes. T moves the first by about 0.1, and none of the others."""
+    rows = pd.DataFrame(itertools.product([0, 1], repeat=7), columns=list("TABCDEY"))
+    first, outcome = 0.45 + 0.1 * rows["T"], 0.1 + 0.4 * rows.A + 0.1 * rows[list("BCDE")].sum(axis=1)
+    counts = 20 * first.where(rows.A == 1, 1 - first) * outcome.where(rows.Y == 1, 1 - outcome)
+    data = rows.loc[rows.index.repeat(counts.round())]
+    effect = "P(Y=1 | do(T=1)) - P(Y=1 | do(T=0))"
+    structure = {"tiers": ["T", list("ABCDE"), "Y"], "required": ["A, B, C, D, E -> Y"]}
+    spec = {"bnspec": 1, "structure": structure, "pipeline": [{"learn": {"score": "bdeu"}}]}
+    assert ("T", "A") not in bnspec.run(spec, data=data).network.edges
+    network = bnspec.run(spec | {"outputs": [effect]}, data=data).network
+    assert [child for parent, child in network.edges if parent == "T"] == ["A", "Y"]
+    assert network.evaluate(effect) == pytest.approx(data.groupby("T").Y.mean().diff()[1], abs=0.01)
+
+
 def test_an_effect_may_run_through_a_dropped_link_from_an_effect():
     """T moves S by 0.8, and S moves Y by 0.08."""
     network = run([99, 81, 11, 9, 9, 11, 85, 95], structure=IN_ORDER | {"forbidden": ["T -> Y"]}).network
