@@ -109,6 +109,27 @@ def test_an_average_of_rows_keeps_the_experts_shared_error(tmp_path, said, more,
         assert found == pytest.approx(np.quantile(means[means >= least], [0.05, 0.95]), abs=margin)
 
 
+def test_influences_that_few_draws_meet_do_not_mix_the_experts():
+    rows, starts = [(i, j) for i in range(3) for j in range(3)], {"Ann": 0.1, "Bo": 0.4}
+    said = {name: [(low + (i + j) / 100, low + 0.2 + (i + j) / 100) for i, j in rows] for name, low in starts.items()}
+    experts = {
+        name: [f"{a:.2f} <= P(B=yes | A=s{i}, C=s{j}) <= {b:.2f}" for (i, j), (a, b) in zip(rows, own, strict=True)]
+        for name, own in said.items()
+    }
+    parent = {"states": ["s0", "s1", "s2"], "ordered": True}
+    even = {"p": dict.fromkeys(parent["states"], 1 / 3), "strength": "fixed"}
+    more = {"tables": {"A": even, "C": even}, "constraints": ["A increases B", "C increases B"]}
+    network = bnspec.run(spec(experts, variables={"A": parent, "C": parent, "B": ["no", "yes"]}, **more)).network
+    rng, shapes = np.random.default_rng(0), {(1, 1): 1 / 3, (3, 1): 1 / 6, (1, 3): 1 / 6, (3, 3): 1 / 3}
+    normals = sum(rng.normal(0, share**0.5, (*shape, 100_000)) for shape, share in shapes.items()).reshape(9, -1)
+    drawn = np.hstack([[quantiles(*pair) for pair in zip(own, normals, strict=True)] for own in said.values()])
+    drawn = drawn.reshape(3, 3, -1)
+    kept = drawn[..., (np.diff(drawn, axis=0) >= 0).all(axis=(0, 1)) & (np.diff(drawn, axis=1) >= 0).all(axis=(0, 1))]
+    found = network.evaluate("P(B=yes)", interval=True)[["lower", "upper"]].to_numpy()
+    assert found == pytest.approx(np.quantile(kept.mean(axis=(0, 1)), [0.05, 0.95]), abs=0.03)
+    assert network.evaluate("P(B=yes | A=s2) - P(B=yes | A=s0)") == pytest.approx((kept[2] - kept[0]).mean(), abs=0.015)
+
+
 def test_rows_with_many_cases_err_on_their_own():
     data = pd.DataFrame(
         [(f"a{k}", "yes" if n < 600 else "no") for k in range(10) for n in range(2000)], columns=[*"AB"]

@@ -12,7 +12,7 @@ from bnspec.core.executor import checkpoint
 from bnspec.parameters.constraints.region import Region
 from bnspec.parameters.constraints.sampler import Chain, ChainSummary
 from bnspec.parameters.layout import TAILS
-from bnspec.parameters.panel.mixture import Mixture
+from bnspec.parameters.panel.mixture import Mixture, Shared
 
 _MOVES, _MOST_SWEEPS = 6, 60
 _CELLS = 500_000
@@ -20,7 +20,7 @@ _CELLS = 500_000
 _MOST_BATCHES, _ENOUGH = 50, 1_000
 """Of rejection sampling, and the draws that those must give."""
 
-Proposal = Callable[[int, np.random.Generator], Floats]
+Proposal = Callable[[int, np.random.Generator, Shared | None], Floats]
 
 
 class MixtureChain:
@@ -29,7 +29,8 @@ class MixtureChain:
     Each row in turn is proposed from its posterior without the constraints, and kept if it meets them. So where the
     constraints leave the mixture no room, as an equality does, the row stays with the Dirichlet of the same moments.
 
-    That takes the rows as independent, so a region with several of the panel's is sampled by rejection if it can be.
+    A walker keeps its expert and their error in the table's level, so the constraints have no say on those. A region
+    with several of the panel's rows is therefore sampled by rejection if it can be.
     """
 
     def __init__(self, start: Chain, region: Region, width: int, alpha: Floats, mixture: Mixture) -> None:
@@ -58,15 +59,14 @@ class MixtureChain:
 
     def _by_rejection(self, count: int, seed: int) -> Floats | None:
         region, rng, kept = self._region, seeds.generator(seed, "panel", *self.name), list[Floats]()
-        rows = np.array([region.cells[places[0]] // self._width for places in region.rows])
-        _, pooled, own = np.intersect1d(rows, self._mixture.rows, return_indices=True)
+        pooled, own = self._pooled
         if len(own) < 2 or region.equalities:
             return None
         batch = int(np.clip(_CELLS // len(region.cells), 100, 4000))
         while sum(map(len, kept)) < count and len(kept) < _MOST_BATCHES:
             checkpoint()
             cells = np.empty((batch, len(region.cells)))
-            for places in (region.rows[k] for k in np.setdiff1d(np.arange(len(rows)), pooled)):
+            for places in (region.rows[k] for k in np.setdiff1d(np.arange(len(region.rows)), pooled)):
                 cells[:, places] = rng.dirichlet(self._alpha[places], batch)
             cells[:, [region.rows[k] for k in pooled]] = self._mixture.draws(own, batch, rng)
             for _, _, columns, factors, bounds in self._rows:
@@ -77,6 +77,12 @@ class MixtureChain:
                 return None
         return np.resize(np.vstack(kept), (count, len(region.cells)))
 
+    @cached_property
+    def _pooled(self) -> tuple[Ints, Ints]:
+        """The places of the panel's rows among the region's, and among the mixture's."""
+        rows = [self._region.cells[places[0]] // self._width for places in self._region.rows]
+        return np.intersect1d(rows, self._mixture.rows, return_indices=True)[1:]
+
     def _burn_in(self, sweeps: Iterator[float]) -> int:
         """Until every row has moved a few times in the average walker. Gives the sweeps that it took."""
         return next(done for done, moves in enumerate(sweeps, 1) if moves >= _MOVES or done == _MOST_SWEEPS)
@@ -84,11 +90,12 @@ class MixtureChain:
     def _sweeps(self, cells: Floats, seed: int) -> Iterator[float]:
         """Moves `cells` on, and after each sweep tells how often the slowest row has moved so far."""
         rng, moves = seeds.generator(seed, "panel", *self.name), np.zeros(len(self._rows))
+        shared = self._mixture.shared(len(cells), rng) if len(self._pooled[0]) > 1 else None
         while True:
             checkpoint()
             for k, (places, propose, columns, factors, bounds) in enumerate(self._rows):
                 before = cells[:, places]
-                cells[:, places] = propose(len(cells), rng)
+                cells[:, places] = propose(len(cells), rng, shared)
                 broken = (cells[:, columns] @ factors - bounds).max(axis=1) > 0
                 cells[:, places] = np.where(broken[:, None], before, cells[:, places])
                 moves[k] += 1 - broken.mean()
@@ -112,5 +119,7 @@ class MixtureChain:
             found.append((places, propose, columns, factors, np.array([linear.bound for linear in linears])))
         return list(found)
 
-    def _propose(self, place: Ints, alpha: Floats, count: int, rng: np.random.Generator) -> Floats:
-        return self._mixture.draws(place, count, rng)[:, 0] if len(place) else rng.dirichlet(alpha, count)
+    def _propose(
+        self, place: Ints, alpha: Floats, count: int, rng: np.random.Generator, shared: Shared | None
+    ) -> Floats:
+        return self._mixture.draws(place, count, rng, shared)[:, 0] if len(place) else rng.dirichlet(alpha, count)

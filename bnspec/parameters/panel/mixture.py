@@ -21,6 +21,9 @@ MAX_CELLS = 200_000
 _SHARE = 1 / 3
 """Of the variance of an expert's error in a row: one each for the table's level, its parents' effects, and the row."""
 
+Shared = tuple[Floats, Floats]
+"""What all rows of a draw have in common: each expert's Gumbel variate, and normal scores for the table's level."""
+
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
@@ -90,14 +93,18 @@ class Mixture:
         quantiles: Floats = expit(logits)
         return quantiles
 
-    def draws(self, places: Ints, count: int, rng: np.random.Generator) -> Floats:
+    def shared(self, count: int, rng: np.random.Generator) -> Shared:
+        return rng.gumbel(size=(count, self.experts.max() + 1)), rng.standard_normal((count, 1, self.order.shape[2]))
+
+    def draws(self, places: Ints, count: int, rng: np.random.Generator, shared: Shared | None = None) -> Floats:
         """Of `rows[places]`, as (draw, row, state). Each row has its own mixture exactly, but they err together.
 
         A draw follows one expert through all the rows, as far as their weights allow (the Gumbel-max trick), and that
-        expert's errors have a Gaussian copula.
+        expert's errors have a Gaussian copula. Calls with one `shared` have the same expert and level.
         """
-        luck = rng.gumbel(size=(count, self.experts.max() + 1))[:, self.experts[places]]
-        chosen, bias = (self.log_weights[places] + luck).argmax(axis=2), self._bias(places, count, rng)
+        luck, level = shared or self.shared(count, rng)
+        chosen = (self.log_weights[places] + luck[:, self.experts[places]]).argmax(axis=2)
+        bias = self._bias(places, level, rng)
         drawn, later = np.empty(bias.shape), np.arange(bias.shape[2] - 1, 0, -1)
         for expert in np.unique(chosen).tolist():
             order, a, b, stated = (each[places, expert] for each in (self.order, self.a, self.b, self.stated))
@@ -109,16 +116,16 @@ class Mixture:
             normals = np.sqrt(kept) * own + np.sqrt(1 - 2 * _SHARE * kept) * rng.standard_normal(own.shape)
             # Iman and Conover: the shares take the ranks of the normals.
             shares = rng.beta(a, b, own.shape).clip(1e-300, 1 - 1e-16)
-            if len(places) > 1:
+            if len(places) > 1 or shared:
                 np.put_along_axis(shares, normals.argsort(axis=0), np.sort(shares, axis=0), axis=0)
             used = np.nonzero(chosen == expert)
             drawn[used] = _broken(shares[used], 1 - shares[used], order[used[1]])
         return drawn
 
-    def _bias(self, places: Ints, count: int, rng: np.random.Generator) -> Floats:
+    def _bias(self, places: Ints, level: Floats, rng: np.random.Generator) -> Floats:
         """The part of an expert's error that is not a row's own, by draw, row and state."""
-        sizes, states = self.parents or (1,), self.order.shape[2]
-        bias = np.tile(rng.standard_normal((count, 1, states)), (1, len(places), 1))
+        sizes, (count, _, states) = self.parents or (1,), level.shape
+        bias = np.tile(level, (1, len(places), 1))
         for levels in np.unravel_index(self.rows[places], sizes):
             seen, levels = np.unique(levels, return_inverse=True)
             bias += rng.standard_normal((count, len(seen), states))[:, levels] / math.sqrt(len(sizes))
