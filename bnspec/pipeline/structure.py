@@ -20,7 +20,7 @@ from bnspec.spec.steps import StepName
 from bnspec.spec.steps.learn import LearnOptions
 from bnspec.structure.bootstrap import bootstrap, on_resamples
 from bnspec.structure.decompose.records import DecomposeRecord
-from bnspec.structure.groups import between_groups
+from bnspec.structure.groups import Groups
 from bnspec.structure.merge.records import MergeRecord
 from bnspec.structure.orient import orient
 from bnspec.structure.outcomes import outcome
@@ -97,13 +97,15 @@ def _run_steps(plan: Plan, data: Data | None, executor: Executor, *, explain: bo
     from bnspec.pipeline.copied_columns import CopiedColumns
 
     opinions, found, filled, columns = dict(plan.opinions), Graphs(plan.graph), data, CopiedColumns(plan, data)
+    groups = Groups.of(data)
     for place, step in enumerate(plan.steps):
         started, inputs = time.perf_counter(), tuple(opinions[name] for name in step.inputs)
         beliefs = (*step.beliefs, *(belief for opinion in inputs if not opinion.learned for belief in opinion.beliefs))
         searched, scores = columns.as_searched(step), step.given_scores
-        searched = replace(searched, rules=between_groups(searched.rules, beliefs, data, plan.seed))
+        rules, held = groups.settled(searched.rules, beliefs, plan.seed) if groups else (searched.rules, beliefs)
+        searched = replace(searched, rules=rules)
         filled, agreed = _filled(searched, filled, plan.seed, executor)
-        task = StepTask(plan.variables, filled, searched.rules, beliefs, inputs, scores, plan.seed, executor, agreed)
+        task = StepTask(plan.variables, filled, rules, held, inputs, scores, plan.seed, executor, agreed)
         graph, decided = step.options.run(task)
         graph, aimed = _revised(plan, step, task, graph, data), False
         if step is plan.steps[-1] and data and not step.keeps_families:
@@ -113,7 +115,9 @@ def _run_steps(plan: Plan, data: Data | None, executor: Executor, *, explain: bo
         if explain and filled and beliefs:
             from bnspec.structure.beliefs import weigh
 
-            details["beliefs"] = tuple(weigh(filled, graph, step.rules, beliefs, step.options.score))
+            asked = graph, step.rules, beliefs, step.options.score
+            weighed = weigh(filled, *asked)
+            details["beliefs"] = tuple(groups.reweighed(weighed, *asked) if groups else weighed)
         elif explain:
             details["beliefs"] = tuple(outcome(plan.variables, graph, step.rules, belief) for belief in beliefs)
         if explain and data and step.options.bootstrap:

@@ -126,6 +126,19 @@ def test_what_describes_a_hospital_hides_no_link_among_its_patients_and_makes_no
     assert [sorted(edge) for edge in network.edges] == [["X", "Y"]]
 
 
+@pytest.mark.parametrize("agreeing", [6, 8, 12])
+@pytest.mark.parametrize("confidence", [0.55, 0.95])
+@pytest.mark.parametrize("gaps", [0, 0.1])
+def test_a_stated_link_between_hospitals_fares_as_in_a_file_of_hospitals(agreeing, confidence, gaps):
+    a = np.arange(12) % 2
+    hospitals = pd.DataFrame({"A": a, "B": a ^ (np.arange(12) >= agreeing), "X": np.arange(12) // 2 % 2})
+    patients = households(hospitals, 150).assign(X=noise(1800, "X", states=2).X)
+    patients["A"] = patients.A.mask(np.random.default_rng(1).random(1800) < gaps)
+    keys = {"pipeline": "learn", "edges": [{"edge": "A -> B", "confidence": confidence}]}
+    (found,), (expected,) = (run(*own, **keys)["steps"][0]["beliefs"] for own in ((patients, GROUPS), (hospitals, {})))
+    assert (found["verdict"], found["evidence"]) == (expected["verdict"], pytest.approx(expected["evidence"]))
+
+
 def test_a_link_between_hospitals_is_found_among_enough_of_them():
     homes = noise(100, "AB", states=2)
     frame = households(homes.assign(C=homes.A ^ (homes.index % 10 == 0)), 12)
