@@ -71,7 +71,7 @@ def completed(
     for turn in range(rounds):
         stream, cases = seeds.derive(seed, "gaps", turn), imputation.data()
         if voting:
-            found = consensus(cases, rules, beliefs, draws - 1, stream, executor)
+            found = consensus(cases, rules, beliefs, 2 * draws, stream, executor)
         else:
             found, _ = learn(cases, rules, beliefs, effort=care, start=graph, seed=stream, executor=executor)
         found = with_displaced(found, cases, rules, beliefs, "auto", stream, executor)

@@ -129,6 +129,11 @@ def test_a_consensus_keeps_the_rules():
     assert consensus(data, Rules(allowed, frozenset({(0, 4)})), (), 7, 0) == ((), (0,), (1,), (2,), (0, 3))
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_consensus_is_the_same_one_of_equivalent_graphs(seed):
+    assert consensus(cases(CHAIN, 2000, [0] * 5), Rules.free(5), (), 4, seed) == CHAIN.graph
+
+
 def test_weak_links_beside_gaps_do_not_hang_on_the_seed():
     """Twenty pairs are so weakly linked that many lie near the cost of an edge, where one draw would decide."""
     weak = [[0.56, 0.44], [0.44, 0.56]]

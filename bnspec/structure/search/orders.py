@@ -174,7 +174,8 @@ def _random_order(graph: Graph, seed: int) -> list[int]:
 
 def crossed(objective: Objective, graphs: Iterable[Graph]) -> Graph:
     """A graph with the best regions of them all."""
-    return reduce(_cross, (_Scored(graph, objective.units(graph)) for graph in graphs)).graph
+    scored = (_Scored(graph, objective.units(graph)) for graph in graphs)
+    return reduce(_cross, sorted(scored, key=lambda each: -sum(each.scores))).graph
 
 
 def _cross(one: _Scored, other: _Scored) -> _Scored:
