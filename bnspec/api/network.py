@@ -21,7 +21,7 @@ from bnspec.core.graph import edges_of, named_edges
 from bnspec.core.model import Model
 from bnspec.inference import answers
 from bnspec.inference.decisions.following import answering, followed, predicting
-from bnspec.inference.guesses import guessed_options, guesses, is_plainly_no_guess
+from bnspec.inference.guesses import guessed_options, guesses, unguessed
 from bnspec.inference.sensitivity import CellEffect, VariableEffect
 from bnspec.pipeline.models import Opened, opened_model
 
@@ -116,17 +116,16 @@ class Network:
             raise arguments.bad("target", "one variable or more", target)
         query = arguments.query(self._model.names, targets, given, do, self._unknown)
         model, posterior = answering(self._opened.linked([query]), self._posterior, [query])
-        found = answers.answer(
-            model,
-            query,
-            posterior,
-            samples=None if samples is None else arguments.whole("samples", samples, 1, answers.MAX_SAMPLES),
-            interval=arguments.flag("interval", interval),
-            seed=arguments.whole("seed", seed),
-            compiled=True,
-        )
-        if not (samples or is_plainly_no_guess(model, query, found["probability"])):
-            arguments.warn(guesses(model, [query]))
+        samples = None if samples is None else arguments.whole("samples", samples, 1, answers.MAX_SAMPLES)
+        interval, seed = arguments.flag("interval", interval), arguments.whole("seed", seed)
+        is_plain = len(targets) == 1 and not (samples or interval or model.support.unidentified)
+        if is_plain and (plain := unguessed(model, query)):
+            found = {"probability": plain[0]}
+        else:
+            found = answers.answer(
+                model, query, posterior, samples=samples, interval=interval, seed=seed, compiled=True
+            )
+            arguments.warn(guesses(model, [] if samples else [query], compiled=not is_plain))
         if len(found) == 1:
             return pd.Series(found["probability"].ravel(), self._index(targets), name="probability", copy=False)
         return pd.DataFrame({name: values.ravel() for name, values in found.items()}, self._index(targets))
@@ -155,7 +154,7 @@ class Network:
             seed=arguments.whole("seed", seed),
             linked=self._opened.linked_each(terms),
         )
-        arguments.warn(guesses(model, terms))
+        arguments.warn(guesses(model, terms, compiled=True))
         return pd.Series(found, name=text) if interval else found["value"]
 
     def decide(self, given: Evidence | None = None, *, seed: int = 0) -> Decision:

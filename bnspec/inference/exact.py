@@ -41,17 +41,20 @@ def posterior(
     if compiled and len(targets) == 1 and not do and targets[0] not in evidence:
         from bnspec.inference.rows import predict_one
 
-        findings = (
-            (v, seen[0] if isinstance(seen, tuple) and len(seen) == 1 else seen) for v, seen in evidence.items()
-        )
-        known = {v: seen for v, seen in findings if isinstance(seen, int)}
-        if len(known) == len(evidence) and (found := predict_one(model, targets[0], known)) is not None:
-            return found
+        if (known := known_states(evidence)) is not None and (found := predict_one(model, targets[0], known)):
+            return found[0]
     reduced, families, plan = planned(model, targets, evidence, do)
     values, log_total = distribution(plan, reduced.factors(families))
     if log_total == -math.inf:
         raise contradiction(reduced)
     return reduced.widened(values, targets)
+
+
+def known_states(evidence: Evidence) -> dict[int, int] | None:
+    """None unless each finding is one state."""
+    findings = ((v, seen[0] if isinstance(seen, tuple) and len(seen) == 1 else seen) for v, seen in evidence.items())
+    known = {v: seen for v, seen in findings if isinstance(seen, int)}
+    return known if len(known) == len(evidence) else None
 
 
 def planned(

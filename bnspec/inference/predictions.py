@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -25,7 +24,7 @@ from bnspec.data.files.batches import from_numpy, strings
 from bnspec.data.files.write import labelled
 from bnspec.inference.decisions.following import predict_following
 from bnspec.inference.evidence import weights_of_evidence
-from bnspec.inference.guesses import HINT, guessed_rows, other_guess
+from bnspec.inference.guesses import HINT, MUCH
 from bnspec.inference.query import Query, likeliest
 from bnspec.inference.row_intervals import row_intervals
 from bnspec.inference.unidentified import refuse_unidentified
@@ -110,22 +109,18 @@ class Predictor:
                 raise error("missing-column", message, hint=f"their columns are {listing(rows.cells.schema.names)}")
             codes = sizes[:, None].repeat(rows.codes.shape[1], axis=1)
             codes[wanted] = rows.codes
-            found = {v: self._figures(v, codes, [wanted[k] for k in sorted(rows.columns)]) for v in self.targets}
-            guessed = [guessed_rows(self.model, self._other, v, codes, found[v]["probability"]) for v in found]
-            self.guessed += (self.rows + np.flatnonzero(np.any(guessed, axis=0))).tolist()
+            present, guessed = [wanted[k] for k in sorted(rows.columns)], np.zeros((len(self.targets), codes.shape[1]))
+            found = {v: self._figures(v, codes, present, own) for v, own in zip(self.targets, guessed, strict=True)}
+            self.guessed += (self.rows + np.flatnonzero(guessed.max(axis=0) >= MUCH)).tolist()
             self.rows += codes.shape[1]
             self.impossible += int((~found[self.targets[0]]["probability"].any(axis=1)).sum())
             yield rows, codes, found
 
-    @cached_property
-    def _other(self) -> Model | None:
-        return other_guess(self.model)
-
-    def _figures(self, target: int, codes: Codes, present: Sequence[int]) -> Figures:
+    def _figures(self, target: int, codes: Codes, present: Sequence[int], guessed: Floats) -> Figures:
         if self.model.support.unidentified:
             known = (v for v in present if (codes[v] < self.model.variables[v].size).any())
             refuse_unidentified(self.model, [Query("", ((target, ()),), tuple((v, ()) for v in known), ())])
-        figures = {"probability": predict_following(self.model, target, codes)}
+        figures = {"probability": predict_following(self.model, target, codes, guessed=guessed)}
         if self.unsure:
             asked = Query("", ((target, ()),), tuple((v, ()) for v in present), (), (target,))
             figures |= row_intervals(self.model, self.unsure, asked, codes, figures["probability"], self.seed)

@@ -1,6 +1,6 @@
 """Reduces a model, by evidence and interventions, to the factors that one query needs."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from weakref import WeakKeyDictionary
 
@@ -10,7 +10,8 @@ from bnspec.core.arrays import Floats
 from bnspec.core.diagnostics import BnspecError, error, listing
 from bnspec.core.graph import ancestors, mutilated, reverse
 from bnspec.core.model import Model
-from bnspec.inference.elimination import MAX_CELLS, EliminationPlan, Scope, best_plan, too_large
+from bnspec.inference.contract import beliefs
+from bnspec.inference.elimination import MAX_CELLS, SAMPLING_HINT, EliminationPlan, Scope, best_plan, too_large
 from bnspec.inference.query import Likelihood
 
 Evidence = Mapping[int, int | tuple[int, ...] | Likelihood]
@@ -141,6 +142,14 @@ class ReducedModel:
         cube = np.zeros(self.shared.cubes[v].shape)
         cube[self.cells(v)] = values
         return cube.reshape(self.model.tables[v].shape)
+
+    def cell_posteriors(self, targets: Sequence[int], wanted: Collection[int]) -> dict[int, Floats]:
+        """The probability of each cell, in those of the `wanted` tables that bear on the targets."""
+        families = self.part(targets)
+        if families.keys().isdisjoint(wanted):
+            return {}
+        joints, _ = beliefs(self.plan(families, (), SAMPLING_HINT), self.factors(families))
+        return {v: self.tabled(v, joint) for v, joint in zip(families, joints, strict=True) if v in wanted}
 
     def widened(self, values: Floats, targets: Sequence[int]) -> Floats:
         """`values` over the open targets, with an axis for each of the others too. An axis of draws stays first."""

@@ -39,6 +39,16 @@ class Memory(NamedTuple):
     shares: Floats
 
 
+class Guesses(NamedTuple):
+    """What no case shows."""
+
+    tables: Bools
+    """Those that have any such cell."""
+    cells: Codes
+    """`EMPTY_ROW`, else `UNSEEN_STATE`, else 0."""
+
+
+UNSEEN_STATE, EMPTY_ROW = 1, 2
 # The rows of the scratch array `links`, which has a column for each axis of each factor.
 _VARIABLE, _STRIDE, _FACTOR, _NEXT = range(4)
 # The rows of the scratch array `notes`, which has a column for each variable or factor.
@@ -182,20 +192,25 @@ def eliminate(
     wanted: Bools,
     weights: Floats,
     memory: Memory,
+    guesses: Guesses,
     totals: Floats,
     posteriors: Floats,
+    guessed: Floats,
 ) -> int:
     """Works on `rows` from `first` on, and returns the row at which it stopped. Rows with like gaps share a plan.
 
     Only the parts that hold the target or a known variable in `wanted` are summed. `totals` gets the log of their
     product, or NaN for a row that is too wide. `posteriors` gets the target's distribution. If there are `weights`,
-    the expected counts are added to `memory.masses`.
+    the expected counts are added to `memory.masses`. Else `guessed`, unless it is empty, gets the most weight that
+    any table in the target's part has on empty rows, or on a finding that is an unseen state.
     """
     sizes, _, starts, members, strides, offsets = net
     n = len(sizes)
     links = np.empty((4, len(members) + n * MAX_WIDTH), np.int64)
     notes = np.empty((11, 2 * n), np.int64)
     logs, masses, program, shares = memory
+    guessed_tables, guessed_cells = guesses
+    counting = len(weights) > 0
     used = length = work = 0
     for r in range(first, len(rows)):
         if work > allowance(_WORK_PER_CALL):
@@ -263,11 +278,11 @@ def eliminate(
             continue
         for state in range(posteriors.shape[1]):
             posteriors[r, state] = shares[start + state]
-        if len(weights) == 0:
+        if not counting and len(guessed) == 0:
             continue
 
         # Downwards. Each step hands the mass of its cells on to its factors.
-        for place in range(constants):
+        for place in range(constants if counting else 0):
             masses[notes[_CLIQUE, place]] += weights[r]
         while at > 0:
             start = program[at - 1]
@@ -275,15 +290,26 @@ def eliminate(
             result -= 1
             out = notes[_BASE, result]
             for group in range(start, start + cells, size):
-                mass = weights[r] if program[start + 2] else masses[out]
+                mass = masses[out]
+                if program[start + 2]:
+                    mass = weights[r] if counting else 1.0 if at == length else 0.0
                 for cell in range(group, group + size):
                     shares[np.uint64(cell)] *= mass
                 out += 1
             at = start + 4
             for _ in range(program[start + 3]):
-                base = notes[_BASE, program[at]]
-                for cell in range(cells):
-                    masses[np.uint64(base + program[np.uint64(at + 1 + cell)])] += shares[np.uint64(start + cell)]
+                v = program[at]
+                base = notes[_BASE, v]
+                if counting or v >= n:
+                    for cell in range(cells):
+                        place = base + program[np.uint64(at + 1 + cell)]
+                        masses[np.uint64(place)] += shares[np.uint64(start + cell)]
+                elif guessed_tables[v]:
+                    least, mass = UNSEEN_STATE if row[v] < sizes[v] else EMPTY_ROW, 0.0
+                    for cell in range(cells):
+                        if guessed_cells[np.uint64(base + program[np.uint64(at + 1 + cell)])] >= least:
+                            mass += shares[np.uint64(start + cell)]
+                    guessed[r] = max(guessed[r], mass)
                 at += 1 + cells
             at = start
     return len(rows)

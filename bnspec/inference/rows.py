@@ -14,7 +14,7 @@ from bnspec.core.graph import topological_order
 from bnspec.core.model import Model
 from bnspec.inference.contract import beliefs, distribution
 from bnspec.inference.reduction import NOTHING, ReducedModel
-from bnspec.inference.row_kernel import PROGRAM_CELLS, Families, Memory, eliminate
+from bnspec.inference.row_kernel import EMPTY_ROW, PROGRAM_CELLS, UNSEEN_STATE, Families, Guesses, Memory, eliminate
 
 _BATCH_CELLS = 1 << 19
 _BATCHES_AT_ONCE = 16
@@ -23,35 +23,35 @@ _thread = threading.local()
 _HINT = "a row has too many linked gaps for this graph: give it more cells, or lower `structure.max_parents`"
 
 
-def predict(model: Model, target: int, codes: Codes, *, possible: bool = False) -> Floats:
+def predict(
+    model: Model, target: int, codes: Codes, *, possible: bool = False, guessed: Floats | None = None
+) -> Floats:
     """The target's posterior in each row, given the row's other cells. An impossible row is all zeros.
 
     A caller who knows that every row is `possible` saves the search for those that are not.
+    `guessed` is filled with how much of each answer rests on what no case shows.
     """
     space, answers = _workspace(model), np.empty((codes.shape[1], model.variables[target].size))
     wanted = space.has_zeros & (not possible)
     for batch, rows, places in _distinct(codes, space.net.sizes, target):
-        answers[batch] = _solve(model, rows, wanted, target).posteriors[places]
+        solved = _solve(model, rows, wanted, target, guessing=guessed is not None and space.has_guesses)
+        answers[batch] = solved.posteriors[places]
+        if guessed is not None:
+            guessed[batch] = solved.guessed[places] if space.has_guesses else 0
     return answers
 
 
-def predict_one(model: Model, target: int, evidence: Mapping[int, int]) -> Floats | None:
-    """`predict` for one row, with no cost to set up after the first. None if the row is impossible or wide."""
+def predict_one(model: Model, target: int, evidence: Mapping[int, int]) -> tuple[Floats, float] | None:
+    """`predict` and its `guessed` for one row, with no cost to set up after the first. None if impossible or wide."""
     space = _workspace(model)
     row, totals, posteriors = space.gaps.copy(), np.empty(1), np.empty((1, model.variables[target].size))
     for v, state in evidence.items():
         row[0, v] = state
     row[0, target] = model.variables[target].size
-    eliminate(space.net, row, 0, int(target), space.has_zeros, _UNWEIGHTED, space.memory, totals, posteriors)
-    return posteriors[0] if totals[0] > -np.inf else None
-
-
-def cell_posteriors(model: Model, target: int, evidence: Mapping[int, int], posterior: Floats) -> tuple[Floats, Ints]:
-    """Each cell's probability in the tables at or above the target and the evidence, and where each table starts."""
-    space = _workspace(model)
-    rows = space.gaps.repeat(len(posterior), axis=0)
-    rows[:, list(evidence)], rows[:, target] = list(evidence.values()), np.arange(len(posterior))
-    return _solve(model, rows, np.ones(len(model.graph), bool), weights=posterior.copy()).counts, space.net.offsets
+    guessed = np.zeros(1) if space.has_guesses else _UNWEIGHTED
+    _, net, has_zeros, _, memory, guesses, _ = space
+    eliminate(net, row, 0, int(target), has_zeros, _UNWEIGHTED, memory, guesses, totals, posteriors, guessed)
+    return (posteriors[0], guessed[0] if space.has_guesses else 0) if totals[0] > -np.inf else None
 
 
 def log_likelihood(model: Model, codes: Codes) -> Floats:
@@ -128,6 +128,8 @@ class _Workspace(NamedTuple):
     gaps: Codes
     """One row in which nothing is known."""
     memory: Memory
+    guesses: Guesses
+    has_guesses: bool
 
 
 def _workspace(model: Model) -> _Workspace:
@@ -147,26 +149,42 @@ def _workspace(model: Model) -> _Workspace:
         np.log(cells, out=memory.logs[: len(cells)])
     has_zeros = np.logical_or.reduceat(cells == 0, net.offsets[:-1])
     gaps = np.where(net.sizes > 1, net.sizes, 0).astype(np.uint16)[None]
-    _thread.workspace = space = _Workspace(ref(model), net, has_zeros, gaps, memory)
+    guesses = _guesses(model, net.offsets)
+    _thread.workspace = space = _Workspace(
+        ref(model), net, has_zeros, gaps, memory, guesses, bool(guesses.tables.any())
+    )
     return space
+
+
+def _guesses(model: Model, offsets: Ints) -> Guesses:
+    rows, states = model.support.empty_rows, model.support.unseen_states
+    found = Guesses(np.zeros(len(model.graph), bool), np.zeros(offsets[-1], np.uint16))
+    for v in {*rows, *states}:
+        cells = found.cells[offsets[v] : offsets[v + 1]].reshape(model.tables[v].shape)
+        cells[:, list(states.get(v, ()))] = UNSEEN_STATE
+        cells[rows.get(v, False)], found.tables[v] = EMPTY_ROW, True
+    return found
 
 
 class _Solved(NamedTuple):
     totals: Floats
     posteriors: Floats
     counts: Floats
+    guessed: Floats
 
 
-def _solve(model: Model, rows: Codes, wanted: Bools, target: int = -1, weights: Floats = _UNWEIGHTED) -> _Solved:
+def _solve(
+    model: Model, rows: Codes, wanted: Bools, target: int = -1, weights: Floats = _UNWEIGHTED, *, guessing: bool = False
+) -> _Solved:
     """What `eliminate` computes, also for the rows that are too wide for it."""
-    _, net, _, _, memory = _workspace(model)
+    _, net, _, _, memory, guesses, _ = _workspace(model)
     counts = memory.masses[: net.offsets[-1] if len(weights) else 0]
     counts[:] = 0
     totals, posteriors = np.empty(len(rows)), np.zeros((len(rows), net.sizes[target] if target >= 0 else 0))
-    done = 0
+    done, guessed = 0, np.zeros(len(rows) * guessing)
     while done < len(rows):
         checkpoint()
-        done = eliminate(net, rows, done, int(target), wanted, weights, memory, totals, posteriors)
+        done = eliminate(net, rows, done, int(target), wanted, weights, memory, guesses, totals, posteriors, guessed)
 
     for r in np.flatnonzero(np.isnan(totals)):
         known = np.flatnonzero(rows[r] < net.sizes)
@@ -177,8 +195,13 @@ def _solve(model: Model, rows: Codes, wanted: Bools, target: int = -1, weights: 
         plan, factors = reduced.plan(families, keep, _HINT), reduced.factors(families)
         if not len(weights):
             posteriors[r], totals[r] = distribution(plan, factors)
+            if guessing and totals[r] > -np.inf:
+                for v, own in reduced.cell_posteriors([target], np.flatnonzero(guesses.tables).tolist()).items():
+                    cells = guesses.cells[net.offsets[v] : net.offsets[v + 1]]
+                    least = EMPTY_ROW if reduced.is_open(v) else UNSEEN_STATE
+                    guessed[r] = max(guessed[r], own.ravel() @ (cells >= least))
             continue
         joints, totals[r] = beliefs(plan, factors)
         for v, joint in zip(families, joints, strict=True):
             counts[net.offsets[v] : net.offsets[v + 1]] += weights[r] * reduced.tabled(v, joint).ravel()
-    return _Solved(totals, posteriors, counts.copy())
+    return _Solved(totals, posteriors, counts.copy(), guessed)

@@ -104,7 +104,7 @@ def test_predict_keeps_the_index_and_flags_impossible_rows():
     with pytest.warns(UserWarning, match="rules out the evidence of 1 of the 4 rows"):
         found = TYPED.predict(frame, "Flag")
     assert found["yes"].to_dict() == pytest.approx({"z": 0.8, "y": 0.31, "x": 0, "w": 0.1})
-    assert found.attrs == {"impossible": ["x"], "guessed": [], "absent": []}
+    assert found.attrs == {"impossible": ["x"], "guessed": [], "far": {}, "absent": []}
     with pytest.warns(UserWarning, match="no column for `Count`") as caught:
         assert TYPED.predict(frame[["Age"]], "Flag").attrs["absent"] == ["Count"]
     assert caught[0].filename == __file__

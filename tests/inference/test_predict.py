@@ -17,7 +17,7 @@ def known(model, row, but=None):
 
 
 def give_up(net, rows, *arguments):
-    arguments[-2][:] = np.nan
+    arguments[-3][:] = np.nan
     return len(rows)
 
 

@@ -11,6 +11,13 @@ from click.testing import CliRunner
 
 import bnspec
 from bnspec.cli.main import bnspec as command
+from bnspec.core.model import Model
+from bnspec.core.support import Support
+from bnspec.core.variable import Variable
+from bnspec.inference import rows
+from bnspec.inference.bearing import requisite_tables
+from bnspec.inference.guesses import guesses
+from bnspec.inference.query import Query
 
 FLAG = ["no", "yes"]
 RARE = pd.DataFrame({"A": "no", "B": ["no"] * 99 + ["yes"]})
@@ -181,3 +188,31 @@ def test_the_front_door_passes_an_unidentified_confounder():
     risks = frame.groupby(["A", "Z"])["B"].mean()
     expected = sum(mediator[z] * exposure[a] * risk for (a, z), risk in risks.items())
     assert bnspec.run(spec, data=frame).network.evaluate("P(B=1 | do(A=1))") == pytest.approx(expected, abs=0.03)
+
+
+@pytest.mark.parametrize("is_wide", [False, True])
+def test_the_weight_of_each_row_on_what_no_case_shows_is_that_of_brute_force(monkeypatch, is_wide):
+    if is_wide:
+        monkeypatch.setattr(rows, "eliminate", lambda *a: a[-3].fill(np.nan) or len(a[1]))
+    rng, graph = np.random.default_rng(0), ((), (0,), (0, 1), (2,))
+    tables = [rng.dirichlet(np.ones(3), 3 ** len(own)) for own in graph]
+    tables[3][0] = [0, 0.5, 0.5]  # So that the kernel also sums parts that do not hold the target.
+    empty, unseen = {v: np.arange(len(tables[v])) % 4 == 1 for v in (1, 2, 3)}, {1: (2,)}
+    variables = tuple(Variable(name, ("a", "b", "c")) for name in "WXYZ")
+    model = Model("", variables, graph, tuple(tables), support=Support(empty, unseen))
+    w, x, y, _ = states = np.indices((3,) * 4).reshape(4, -1)
+    used = [0 * w, w, 3 * w + x, y]
+    joint = np.prod([table[row, state] for table, row, state in zip(tables, used, states, strict=True)], axis=0)
+    for target in range(4):
+        codes = np.indices((4,) * 4).reshape(4, -1).astype(np.uint8)
+        codes = codes[:, codes[target] == 3]
+        guessed = np.empty(codes.shape[1])
+        rows.predict(model, target, codes, guessed=guessed)
+        for case, found in zip(codes.T, guessed, strict=True):
+            weights = joint * ((case == states.T) | (case == 3)).all(axis=1)
+            term = Query("", ((target, ()),), tuple((v, (int(k),)) for v, k in enumerate(case) if k < 3), ())
+            bearing = requisite_tables(graph, term) - {0} if weights.any() else ()
+            shares = [1 if v == 1 and case[1] == 2 else weights @ empty[v][used[v]] / weights.sum() for v in bearing]
+            assert found == pytest.approx(max(shares, default=0))
+            if weights.any():
+                assert len(list(guesses(model, [term]))) == sum(share >= 0.1 for share in shares)

@@ -85,13 +85,15 @@ def freed(model: Model, decisions: Collection[int]) -> Model:
     return replace(model, graph=tuple(graph), tables=tuple(tables)) if decisions else model
 
 
-def predict_following(model: Model, target: int, codes: Codes, *, possible: bool = False) -> Floats:
+def predict_following(
+    model: Model, target: int, codes: Codes, *, possible: bool = False, guessed: Floats | None = None
+) -> Floats:
     """As `rows.predict`. A decision that a row gives is set, and the others follow their policy."""
     from bnspec.inference.rows import predict
 
     decisions = np.array([v for v, x in enumerate(model.variables) if x.decision], int)
     if not len(decisions):
-        return predict(model, target, codes, possible=possible)
+        return predict(model, target, codes, possible=possible, guessed=guessed)
     known = codes < np.array([variable.size for variable in model.variables])[:, None]
     known[target] = False
     patterns, groups = np.unique(known[decisions].T, axis=0, return_inverse=True)
@@ -103,5 +105,8 @@ def predict_following(model: Model, target: int, codes: Codes, *, possible: bool
         if unmade := [model.variables[d].name for d in decisions[~pattern] if d in needed and made.tables[d].max() < 1]:
             message = f"a row does not give {listing(unmade)}, and with no utilities there is no best policy to follow"
             raise error("no-utility", message, hint="give each row its decisions, or add `utilities` to the spec")
-        found[rows] = predict(made, target, np.compress(rows, codes, axis=1), possible=possible)
+        own = None if guessed is None else guessed[rows]
+        found[rows] = predict(made, target, np.compress(rows, codes, axis=1), possible=possible, guessed=own)
+        if guessed is not None:
+            guessed[rows] = own
     return found
