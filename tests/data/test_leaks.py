@@ -31,7 +31,7 @@ def drafted(folder, columns, target="died", outcome=DIED * 1, rows=SIZE):
     [
         {"x": np.where(DIED, "dead", "alive")},
         {"x": np.where(DIED, 2, RNG.integers(2, size=SIZE))},
-        {"x": np.where(DIED ^ (np.arange(SIZE) < 2), "D", "A")},
+        {"x": np.where(DIED ^ (np.arange(SIZE) < 2), "dead", "alive")},
         {"x": np.where(RNG.random(SIZE) < 0.4, "", np.where(DIED, "D", "A"))},
         {"x": np.where(DIED, CAUSE, "none")},
         {"x": np.where(DIED & (RNG.random(SIZE) < 0.7), CAUSE, "")},
@@ -67,3 +67,12 @@ def test_a_good_predictor_stays(tmp_path, columns, options):
     result, kept = drafted(tmp_path, columns, **options)
     assert kept >= {*HONEST, *columns}
     assert "leak" not in result.stderr
+
+
+@pytest.mark.parametrize(
+    "column", [np.where(DIED ^ (np.arange(SIZE) < 2), "pos", "neg"), RNG.normal(6 * DIED, 1).round(2)]
+)
+def test_a_near_perfect_test_or_measurement_stays_with_a_warning(tmp_path, column):
+    result, kept = drafted(tmp_path, {"x": column})
+    assert "x" in kept
+    assert "`x` may give the outcome away" in result.stderr

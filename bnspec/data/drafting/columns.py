@@ -46,6 +46,8 @@ class Proposal:
     """Why the column is no variable."""
     leak: str = ""
     """How it gives the target away."""
+    may_leak: str = ""
+    """How it seems to, where a very good predictor would look the same."""
     states: list[str] = field(default_factory=list)
     ordered: bool = True
     automatic: bool = False

@@ -25,7 +25,7 @@ from bnspec.data.files.source import Source
 if TYPE_CHECKING:
     import pandas as pd
 
-_QUESTION, _LEFT_OUT = "# QUESTION: ", "# LEFT OUT: "
+_QUESTION, _LEFT_OUT, _CHECK = "# QUESTION: ", "# LEFT OUT: ", "# CHECK: "
 
 
 def draft(data_path: Path, spec_path: Path, target: str | None = None, **options: Any) -> str:
@@ -83,6 +83,8 @@ def _text(found: FileProfile, what: str, reading: list[str], target: str | None)
         own = _declaration(proposal, shared)
         if proposal.leak:
             lines.append(_printable(f"  {_LEFT_OUT}{shown(proposal.name)} gives the outcome away: {proposal.leak}"))
+        elif proposal.may_leak:
+            lines.append(_printable(f"  {_CHECK}{shown(proposal.name)} may give the outcome away: {proposal.may_leak}"))
         lines += (f"  # {line[2:]}" for line in own) if proposal.leak else own
     variables = [proposal for proposal in variables if not proposal.leak]
     return "\n".join([*lines, "", "pipeline: learn", *_examples(variables, outcome), ""])
@@ -114,6 +116,9 @@ def open_questions(spec: Path) -> list[Diagnostic]:
         elif line.startswith(_LEFT_OUT):
             hint = "it is left out; if it is known when you predict, take the `#` from its lines, below this one"
             found.append(warning("leak", line.removeprefix(_LEFT_OUT), Span(str(spec), number), hint=hint))
+        elif line.startswith(_CHECK):
+            hint = "it is kept; unless it is known when you predict, remove its lines, below this one"
+            found.append(warning("leak", line.removeprefix(_CHECK), Span(str(spec), number), hint=hint))
     return found
 
 

@@ -1,8 +1,9 @@
 """Finds the columns that give an outcome away, and so cannot be known when it is to be predicted."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from bnspec.data.drafting.profile import FileProfile
 _SLIPS = 0.03
 """Of the errors made without the column, the share that may remain with it."""
 _CHANCE = 1e-5
+_NEAR = 1.2
+"""From a cut to the median of the tail that it cuts off, in quartile ranges: 0.8 if normal, and 1 if flat."""
 _EVENT = r"death|dead|died|die|mortality|event|censor\w*|relapse|recur\w*|progression|surviv\w*|os|[pdre]fs"
 _UNIT = r"(time|days?|weeks?|months?|years?|yrs|duration|length)"
 _FOLLOW_UP = re.compile(
@@ -26,7 +29,7 @@ _FOLLOW_UP = re.compile(
 
 
 def find_leaks(found: FileProfile, proposals: Sequence[Proposal], outcome: Proposal, weight: str | None) -> None:
-    """Sets each one's `leak`. `weight` is the column that counts each row's cases."""
+    """Sets each one's `leak` or `may_leak`. `weight` is the column that counts each row's cases."""
     others = [own for own in proposals if own is not outcome and not own.ignored]
     for own in others:
         if (own.cuts or all(number(state) is not None for state in own.states)) and _is_follow_up(own.name, outcome):
@@ -43,10 +46,20 @@ def find_leaks(found: FileProfile, proposals: Sequence[Proposal], outcome: Propo
     for v, own in enumerate(others, 1):
         known = cases.codes[v, rows] < variables[v].size
         levels = cases.codes[v, rows][known].astype(np.int64)
-        if v in bins and known.any():
-            levels = _thresholds(cases.numbers[v][rows][known], outcomes[known], weights[known])
+        numbers = cases.numbers[v][rows][known] if v in bins and known.any() else None
+        if numbers is not None:
+            levels = _thresholds(numbers, outcomes[known], weights[known])
         values, gaps = _counts(levels, outcomes[known], weights[known]), _counts(known * 1, outcomes, weights)
-        own.leak = next(_reasons(values, gaps, variables[0]), own.leak)
+        own.leak = _filled_for_one(gaps, variables[0]) or own.leak
+        # Goodman and Kruskal's lambda is near 1.
+        total, right = values.sum(), values.max(axis=1).sum()
+        if total - right <= _SLIPS * (total - values.sum(axis=0).max()) and _is_significant(values):
+            reason = f"it alone gives `{outcome.name}` in {int(right):,} of {int(total):,} cases"
+            is_copy = right == total if numbers is None else _is_cut(numbers, levels)
+            if is_copy or _names_event(own):
+                own.leak = reason
+            else:
+                own.may_leak = reason
 
 
 def _variable(own: Proposal) -> Variable:
@@ -55,15 +68,18 @@ def _variable(own: Proposal) -> Variable:
     return Variable(own.name, states, cuts=() if own.automatic else tuple(own.cuts), missing=missing)
 
 
+def _names_event(own: Proposal) -> bool:
+    return bool(re.search(rf"\b({_EVENT})\b", name_words(" ".join([own.name, *own.states]))))
+
+
 def _is_follow_up(name: str, outcome: Proposal) -> bool:
     """No count can tell such a time from a good predictor, so its name must."""
     if outcome.cuts:
         return False
     is_flag = len(outcome.states) == 2 and affirmative(outcome.states) is not None
     is_coded = is_flag or all(number(state) is not None for state in outcome.states)
-    is_event = re.search(rf"\b({_EVENT})\b", name_words(" ".join([outcome.name, *outcome.states])))
     is_status = name_words(outcome.name) == "status" and is_coded
-    if (is_event or is_status) and re.fullmatch("[a-z]? ?time|days|months", name_words(name)):
+    if (_names_event(outcome) or is_status) and re.fullmatch("[a-z]? ?time|days|months", name_words(name)):
         return True
     own = rf"{_UNIT} (to|until) {re.escape(name_words(outcome.name))}"
     return bool(_FOLLOW_UP.search(name_words(name)) or re.fullmatch(own, name_words(name)))
@@ -77,22 +93,28 @@ def _thresholds(values: Floats, outcomes: Ints, weights: Ints) -> Ints:
     return np.searchsorted(values[order][np.searchsorted(weights[order].cumsum(), ends)], values)
 
 
+def _is_cut(values: Floats, levels: Ints) -> bool:
+    """Whether the cases crowd up to each threshold, as if it defined the outcome. Distinct groups thin out there."""
+    groups = [np.quantile(values[levels == k], [0, 0.25, 0.5, 0.75, 1]) for k in np.unique(levels)]
+    return all(
+        below[4] > above[2] - _NEAR * (above[3] - above[1]) or above[0] < below[2] + _NEAR * (below[3] - below[1])
+        for below, above in pairwise(groups)
+    )
+
+
 def _counts(levels: Ints, outcomes: Ints, weights: Ints) -> Floats:
     counts = np.zeros((levels.max(initial=1) + 1, outcomes.max(initial=0) + 1))
     np.add.at(counts, (levels, outcomes), weights)
     return counts
 
 
-def _reasons(values: Floats, gaps: Floats, outcome: Variable) -> Iterator[str]:
-    """From the outcome's counts by the column's values, and by whether it has one."""
-    # Goodman and Kruskal's lambda is near 1.
-    errors, errors_without = values.sum() - values.max(axis=1).sum(), values.sum() - values.sum(axis=0).max()
-    if errors <= _SLIPS * errors_without and _is_significant(values):
-        yield f"it alone gives `{outcome.name}` in {int(values.sum() - errors):,} of {int(values.sum()):,} cases"
+def _filled_for_one(gaps: Floats, outcome: Variable) -> str:
+    """From the outcome's counts by whether the column has a value."""
     k = int((gaps[1] / np.maximum(gaps.sum(axis=0), 1)).argmax())
     expected = gaps[1].sum() * (1 - gaps[:, k].sum() / max(gaps.sum(), 1))
     if gaps[1].sum() - gaps[1, k] <= _SLIPS * expected and _is_significant(gaps):
-        yield f"it is filled in only where `{outcome.name}` is `{outcome.states[k]}`"
+        return f"it is filled in only where `{outcome.name}` is `{outcome.states[k]}`"
+    return ""
 
 
 def _is_significant(counts: Floats) -> bool:
