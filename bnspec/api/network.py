@@ -260,15 +260,17 @@ class Network:
         return pd.Series(list(weights.values()), index, float, name="weight")
 
     def sample(self, rows: int, seed: int = 0) -> pd.DataFrame:
-        """Synthetic rows, with a categorical column for each variable."""
+        """Synthetic rows, with a categorical column for each variable that is not unidentified."""
         from bnspec.inference.sample import sample
 
+        arguments.warn(own for own in self._opened.warnings if own.code == "unidentified")
         codes = sample(followed(self._diagram), arguments.whole("rows", rows, 0), arguments.whole("seed", seed))
         columns = {
             variable.name: pd.Categorical.from_codes(
                 column, dtype=_dtype(variable.states, variable.ordered), validate=False
             )
-            for variable, column in zip(self._model.variables, codes, strict=True)
+            for v, (variable, column) in enumerate(zip(self._model.variables, codes, strict=True))
+            if v not in self._model.support.unsettled
         }
         return pd.DataFrame(columns, copy=False)
 

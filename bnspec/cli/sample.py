@@ -23,7 +23,9 @@ def command(path: Path, rows: int, seed: int, out: Path | None, as_json: bool) -
     if out and out.name.lower().endswith(".xlsx"):
         check_sheet_size(rows)
     model = followed(common.model_for_rows(path, out, as_json).diagram)
-    write_rows(out, (labelled(model.variables, codes) for codes in batches(model, rows, seed)))
+    kept = [v for v in range(len(model.variables)) if v not in model.support.unsettled]
+    variables = [model.variables[v] for v in kept]
+    write_rows(out, (labelled(variables, codes[kept]) for codes in batches(model, rows, seed)))
     if as_json:
         common.say_json({"ok": True, "written": [out], "rows": rows, "seed": seed})
     elif out:

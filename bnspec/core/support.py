@@ -41,6 +41,11 @@ class Support:
     """The same of a variable's own states."""
     unidentified: tuple[Unidentified, ...] = ()
 
+    @property
+    def unsettled(self) -> set[int]:
+        """The hidden variables that are `unidentified`."""
+        return {v for own in self.unidentified for v in own.hidden}
+
 
 def rejection(what: str, span: Span) -> Diagnostic:
     hint = "the model uses it all the same, so answers that rest on it are in doubt: loosen or remove the line"
@@ -49,6 +54,8 @@ def rejection(what: str, span: Span) -> Diagnostic:
 
 def unidentified_warnings(support: Support, variables: Sequence[Variable], span: Span) -> list[Diagnostic]:
     return [
-        warning("unidentified", f"{what}, so answers that hang on it are refused", span, hint=hint)
+        warning(
+            "unidentified", f"{what}, so its tables show only the prior, and answers on it are refused", span, hint=hint
+        )
         for what, hint in (own.described(variables) for own in support.unidentified)
     ]

@@ -1,4 +1,4 @@
-"""Keeps what nobody stated of a learned graph in the comments of another tool's format, which that tool passes over."""
+"""Keeps what nobody stated of a learned model in the comments of another tool's format, which that tool passes over."""
 
 import json
 import re
@@ -6,10 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
-from bnspec.core.diagnostics import error, listing, warning
+from bnspec.core.diagnostics import Span, error, listing, warning
 from bnspec.core.diagram import with_utilities
 from bnspec.core.graph import Edge
 from bnspec.core.model import Copy
+from bnspec.core.support import Support, Unidentified, unidentified_warnings
 from bnspec.formats.network_file import NetworkFile
 from bnspec.formats.text import FileText
 from bnspec.formats.writing import Dialect
@@ -26,6 +27,8 @@ def comments(network: NetworkFile, dialect: Dialect) -> str:
     if network.barred is not None:
         marks += [["searched"]]
         marks += [["barred", *([names[v] for v in own] for own in pair)] for pair in network.barred]
+    for own in network.support.unidentified:
+        marks += [["unidentified", [names[v] for v in own.hidden], [names[v] for v in own.tables], own.lacking]]
     # XML allows no `--` in a comment.
     texts = (json.dumps(mark).replace("--", r"-\u002d") for mark in marks)
     return "".join(dialect.comment.format(f"bnspec: {text}") + "\n" for text in texts)
@@ -37,6 +40,7 @@ def with_marks(network: NetworkFile, source: FileText, dialect: Dialect) -> Netw
         return network
     index = {variable.name: v for v, variable in enumerate(network.variables)}
     edges, copies, barred = defaultdict[str, set[Edge]](set), defaultdict[Edge, list[Edge]](list), []
+    unidentified: list[Unidentified] = []
     gone = dict[str, int]()  # each name with the offset of its first mark
 
     def places(names: Iterable[str], offset: int) -> tuple[int, ...]:
@@ -62,6 +66,8 @@ def with_marks(network: NetworkFile, source: FileText, dialect: Dialect) -> Netw
                 network = replace(network, barred=())
             case ["barred", [*parents], [*children]]:
                 barred.append((places(parents, line.start()), places(children, line.start())))
+            case ["unidentified", [*hidden], [*tables], int(lacking)]:
+                unidentified.append(Unidentified(places(hidden, line.start()), places(tables, line.start()), lacking))
             case _:
                 span = source.span(line.start(), len(line[0]))
                 raise error("bad-network", "this is no mark of bnspec's", span, hint="correct it, or delete the line")
@@ -70,8 +76,11 @@ def with_marks(network: NetworkFile, source: FileText, dialect: Dialect) -> Netw
         hint = "if it was renamed, rename it in these comments too, or `do` takes its arrows as stated"
         note = warning("left-out", message, source.span(min(gone.values())), hint=hint)
         network = replace(network, warnings=(*network.warnings, note))
+    support = Support(unidentified=tuple(own for own in unidentified if own.hidden and own.tables))
     return replace(
         network,
+        support=support,
+        warnings=(*network.warnings, *unidentified_warnings(support, network.variables, Span(str(source.path)))),
         open_edges=network.open_edges | edges["open"],
         learned=frozenset(edges["learned"]),
         copies=tuple(Copy(*pair, tuple(own)) for pair, own in copies.items()),

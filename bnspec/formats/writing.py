@@ -116,6 +116,10 @@ def _note_losses(network: NetworkFile, dialect: Dialect, notes: list[Diagnostic]
     held["tables"] += [utility.name for utility in network.utilities]
     held["experience"] = [variables[v].name for v in sorted(network.experience)]
     held["description"] = [network.name] if network.description else []
+    if "tables" in dialect.keeps and not dialect.comment:
+        held["mark that no cases can settle the numbers"] = [
+            variables[v].name for v in sorted(network.support.unsettled)
+        ]
     if network.barred is not None and "tables" in dialect.keeps and not dialect.comment:
         held["mark on the links that the search may have missed"] = [network.name] * ("marks" not in dialect.keeps)
     for what, edges in (

@@ -1,6 +1,7 @@
 """Finds what neither the cases nor the spec settle, so that no guess passes for a finding."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -15,12 +16,14 @@ from bnspec.core.model import Model
 from bnspec.core.seeds import generator
 from bnspec.core.support import Support, Unidentified
 from bnspec.core.tables import joint_size
-from bnspec.parameters.constraints.linear import expand
+from bnspec.parameters.constraints.linear import expand, ruled_out
 from bnspec.parameters.facts.records import Fact
 
 _NO_CASES = 0.5
 _MARGIN = 1e-5
 """A smaller bound on a difference is only the margin of a strict inequality."""
+_HALF = 0.5 + _MARGIN
+"""A bound such as `>= 0.5` only tells which hidden state is which."""
 _MOST_WORK = 2_000_000_000
 _ROUNDING = 1e-9
 
@@ -51,17 +54,30 @@ def with_empty_rows(plan: Plan, model: Model, knowledge: TableKnowledge, counts:
     return replace(model, support=Support(rows, states, model.support.unidentified))
 
 
-def _numbers(model: Model, knowledge: TableKnowledge, v: int) -> Iterator[dict[int, float]]:
-    """The sums of a table's cells, as a factor for each, on which the spec puts a number. An order puts none."""
+def _numbers(model: Model, knowledge: TableKnowledge, v: int, least: float = 0) -> Iterator[dict[int, float]]:
+    """The sums of a table's cells, as a factor for each, on which the spec puts a number. An order puts none.
+
+    The bounds on a sum count if together they rule out more than the `least` share of its range.
+    """
     variables, parents = model.variables, model.graph[v]
     for cell in np.flatnonzero(~np.isnan(knowledge.expert_rows(variables, model.graph, v))).tolist():
         yield {cell: 1}
     for own in (each for each in knowledge.estimates if each.child == v):
         yield from ({row * variables[v].size + own.state: 1.0} for row in own.rows(variables, parents))
+    bounds = defaultdict[frozenset[int], dict[bool, tuple[float, dict[int, float]]]](dict)
     for constraint in (each for each in knowledge.by_child.get(v, ()) if not each.influence):
-        for factors, bound, equal in expand(variables, parents, constraint):
-            if equal or len(factors) == 1 or abs(bound) > _MARGIN:
+        for linear in expand(variables, parents, constraint):
+            factors, bound, equal = linear
+            if equal:
                 yield factors
+            elif factors and (len(factors) == 1 or abs(bound) > _MARGIN):
+                sides, side = bounds[frozenset(factors)], factors[min(factors)] > 0
+                if (share := ruled_out(linear, variables[v].size)) >= sides.get(side, (0,))[0]:
+                    sides[side] = share, factors
+    for sides in bounds.values():
+        shares, sums = zip(*sides.values(), strict=True)
+        if sum(shares) > least:
+            yield sums[0]
 
 
 def unidentified(
@@ -82,13 +98,23 @@ def unidentified(
             continue
         tables = sorted(set[int]().union(*(families[v] for v in group)))
         lacking, free = _freedom(model, knowledge, group, tables)
-        for fact in facts:
-            terms = fact.queries
-            named = any(own.do or {*group} & {v for v, _ in (*own.events, *own.given)} for own in terms)
-            lacking -= named and not fact.bears_on(graph).isdisjoint(free)
+        # Two studies of one quantity give one number.
+        lacking -= len(
+            {
+                frozenset(replace(own, text="") for own in fact.queries)
+                for fact in facts
+                if _gives_number(fact, group) and not fact.bears_on(graph).isdisjoint(free)
+            }
+        )
         if lacking > 0:
             found.append(Unidentified(group, free, lacking))
     return tuple(found)
+
+
+def _gives_number(fact: Fact, hidden: Sequence[int]) -> bool:
+    """One that the cases cannot show. An order gives none."""
+    is_order = all(side.terms for side in fact.claim.sides) and "=" not in fact.claim.operators
+    return not is_order and any(own.do or {*hidden} & {v for v, _ in (*own.events, *own.given)} for own in fact.queries)
 
 
 def _freedom(
@@ -104,7 +130,7 @@ def _freedom(
     numbers = [
         {start + cell: factor for cell, factor in number.items()}
         for v, start in zip(tables, starts, strict=False)
-        for number in _numbers(model, knowledge, v)
+        for number in _numbers(model, knowledge, v, _HALF)
     ]
     others = sorted({p for v in tables for p in graph[v]} - {*tables})
     signs = [v for v in tables if v not in hidden]

@@ -153,6 +153,10 @@ ACCURACY = ["80% <= P(A=1 | H=1) <= 95%", "5% <= P(A=1 | H=0) <= 20%"]
         (latent_classes([2, 2], constraints=ACCURACY[:1]), 1),
         (latent_classes([2, 2], constraints=["P(B=1 | H=0) < P(B=1 | H=1)"]), 2),
         (latent_classes([2, 2], constraints=ACCURACY[:1], facts=["P(H=1) = 50% +- 5%"]), 0),
+        (latent_classes([2, 2], constraints=["P(A=1 | H=1) >= 0.5", "P(A=1 | H=0) < 0.5"]), 2),
+        (latent_classes([2, 2], constraints=["0.47 <= P(A=1 | H=1) <= 0.95", "P(A=1 | H=0) < 0.2"]), 0),
+        (latent_classes([2, 2], facts=["P(A=1 | H=1) = 90% +- 3%", "P(A=1|H=1) = 88% +- 4%"]), 1),
+        (latent_classes([2, 2], facts=["P(H=1 | B=1) > P(H=1 | B=0)"]), 2),
     ],
 )
 def test_a_hidden_variable_is_answered_for_only_if_it_is_identified(case, lacking):
@@ -177,6 +181,18 @@ def test_nothing_that_hangs_on_an_unidentified_variable_is_answered(tmp_path):
         assert cli("query", path, "P(B | A=1)").exit_code == cli("query", path, "P(A | do(B=1))").exit_code == 0
         rows = json.loads(cli("query", path, "--all", "--json").stdout)["distribution"]
         assert {name for row in rows for name in row["states"]} == {"A", "B", "Z"}
+
+
+def test_an_unidentified_variable_is_not_sampled_and_keeps_its_mark_in_other_formats(tmp_path):
+    path = saved(tmp_path, *latent_classes([2, 2]))[1]
+    assert {*cli("sample", path, "--rows", 1).stdout.split()[0].replace('"', "").split(",")} == {*"ABZ"}
+    with pytest.warns(UserWarning, match="unidentified"):
+        assert {*bnspec.read(path).sample(1)} == {*"ABZ"}
+    for copy in ("m.bif", "m.xdsl", "m.net"):
+        assert cli("convert", path, tmp_path / copy).exit_code == 0
+        assert "error[unidentified]" in cli("query", tmp_path / copy, "H").stderr
+    for copy in ("m.uai", "m.yaml"):
+        assert "mark that no cases can settle" in cli("convert", path, tmp_path / copy).stderr
 
 
 def test_the_front_door_passes_an_unidentified_confounder():
