@@ -55,8 +55,9 @@ def test_many_small_calls_add_up(run):
     assert run("while how(first) == 'interpreted': first(1)\nprint(first(1))") == ["1"]
 
 
-def test_a_middling_job_is_compiled_once_it_has_been_run_several_times(run):
-    script = "first._price = 2\nfirst(300_000)\nprint(how(first))"
+@pytest.mark.parametrize("steps", [300_000, 500_000], ids=["alone", "with another process"])
+def test_a_middling_job_is_compiled_once_it_has_been_run_several_times(run, steps):
+    script = f"first._price = 2\nfirst({steps})\nprint(how(first))"
     assert [run(script)[0] for _ in range(5)] == [*3 * ["interpreted"], "compiled", "loaded"]
 
 
@@ -88,6 +89,21 @@ print(how(second), *(child.pid for child in psutil.Process().children()), flush=
         while process.status() != psutil.STATUS_ZOMBIE:
             assert time.monotonic() < deadline
             time.sleep(0.01)
+
+
+@pytest.mark.skipif(cores() < 2, reason="there is no second core")
+def test_short_calls_go_on_until_the_other_process_is_done(run):
+    script = """
+first._price, tiers._Process.spent = 0, 100
+tiers._Process.has_numba = True
+first(1)
+first._interpreted = 100
+while how(first) == "interpreted":
+    first(1)
+    time.sleep(0.01)
+print(how(first), tiers._Process.has_waited)
+"""
+    assert run(script) == ["loaded", "False"]
 
 
 def test_a_job_goes_on_when_the_other_process_fails(run):

@@ -33,8 +33,12 @@ class Background:
         self.waiting.append(kernel)
         self._added.set()
 
+    @property
+    def is_running(self) -> bool:
+        return self._thread.is_alive()
+
     def start(self) -> None:
-        if self.waiting and not self._thread.is_alive() and _may_start() and self._starting.acquire(False):
+        if self.waiting and not self.is_running and _may_start() and self._starting.acquire(False):
             self._thread = threading.Thread(target=self._feed, daemon=True)
             self._thread.start()
 
@@ -50,7 +54,7 @@ class Background:
     def is_at(self, kernel: Any) -> bool:
         """Whether the worker is compiling that kernel, or is about to."""
         is_next = self._current is None and list(self.waiting.copy())[:1] == [kernel]
-        return (self._current is kernel or is_next) and self._thread.is_alive()
+        return (self._current is kernel or is_next) and self.is_running
 
     def _feed(self) -> None:
         # After a failure the lock stays held, and this process compiles for itself.

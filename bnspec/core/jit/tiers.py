@@ -1,7 +1,8 @@
 """Decides when a kernel is compiled.
 
-It is the ski-rental rule: a kernel is interpreted until that would have cost as much as compiling it. A job that is
-plainly not small stops renting sooner, since it will need several kernels.
+While a second process compiles a kernel, this one goes on interpreting it. Otherwise it is the ski-rental rule: a
+kernel is interpreted until that would have cost as much as compiling it. With no second process, a job that is plainly
+not small stops renting sooner, since it will need several kernels.
 """
 
 import inspect
@@ -29,7 +30,7 @@ _STEP = 1e-6
 _TO_COMPILE_A_BYTE = 2e-4
 _TO_LOAD = 0.2  # numba, and a kernel from the cache
 _TO_START = 0.7  # the compiler
-_SMALL_JOB = 2.5
+_SMALL_JOB = 5.0  # half of compiling all that a learned model needs
 _SLOW_RUNS = 3  # after which the job is taken to be one that will be run again and again
 
 
@@ -38,8 +39,7 @@ class _Process:
 
     spent = 0.0
     """On interpreting and on waiting for the compiler."""
-    patience = _SMALL_JOB
-    has_numba = is_slow = has_waited = False
+    has_numba = is_slow = is_repeated = has_waited = False
     background = Background()
 
 
@@ -102,9 +102,12 @@ class Kernel:
             return True
         if folder := self.compiled.store.folder:
             self._note_slow_run(folder)
-        has_nothing_to_compile = background.is_at(self) and set(background.waiting.copy()) <= {self}
+        if _Process.is_repeated:
+            return False
         price = self._price + (0 if _Process.has_waited else _TO_START)
-        return own < price and (total < _Process.patience or has_nothing_to_compile)
+        if background.is_at(self):
+            return cost < price / 2  # which is the wait, on average
+        return own < price and (total < _SMALL_JOB or background.is_running)
 
     def _note_slow_run(self, folder: Path) -> None:
         """The rule holds from run to run too. Otherwise a job that ends before its kernels are ready stays slow."""
@@ -113,7 +116,7 @@ class Kernel:
             with suppress(OSError), path.open("ab") as runs:
                 if runs.tell() >= _SLOW_RUNS:
                     runs.truncate(0)
-                    _Process.patience = 0
+                    _Process.is_repeated = True
                 runs.write(b".")
 
     def _wait_for_code(self) -> None:
