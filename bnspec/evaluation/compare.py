@@ -22,6 +22,9 @@ from bnspec.pipeline.build import Build
 from bnspec.pipeline.load import LoadedSpec
 from bnspec.pipeline.tables import fit_tables
 
+_MOST_CONSTRAINED_ROWS = 100
+"""Summed over the constraints. Past it, some fit methods are too slow to try on more than one dealing into folds."""
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -50,6 +53,8 @@ class Ranking:
     methods: tuple[Candidate, ...]
     repeats: int = 1
     """How many times the cases were dealt into folds."""
+    method_repeats: int = 1
+    """On how many of those dealings the `methods` were tried."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +72,12 @@ def compare(loaded: LoadedSpec, executor: Executor) -> Ranking:
     plan, dataset = loaded.plan, loaded.dataset
     if dataset is None:
         raise error("missing-key", "a comparison needs held-out cases", Span(plan.file), hint="add `data` to the spec")
-    outcomes, repeats = trials(plan, dataset, partial(_trial, plan), executor)
+    graph = plan.certain_graph
+    rows = sum(math.prod(plan.variables[p].size for p in graph[own.child]) for own in plan.knowledge.constraints)
+    again = partial(_trial, plan, rows <= _MOST_CONSTRAINED_ROWS)
+    outcomes, repeats = trials(plan, dataset, partial(_trial, plan, True), executor, again=again)
     counts, totals, graphs, methods = zip(*outcomes, strict=True)
+    methods, parts = tuple(filter(None, methods)), len(counts) // repeats
     cases, everything = sum(counts) // repeats, range(len(plan.variables))
     observed = [v for v in everything if not plan.variables[v].hidden]
 
@@ -76,13 +85,14 @@ def compare(loaded: LoadedSpec, executor: Executor) -> Ranking:
         tallies = [tally for fold in folds if isinstance(tally := fold[name], _Tally)]
         if reasons := [reason for fold in folds if isinstance(reason := fold[name], str)]:
             return Candidate(name, chosen, {}, note=reasons[0])
-        errors = np.sum([tally.errors for tally in tallies], axis=0) * (cases / sum(totals))
+        total = sum(totals[: len(folds)])
+        errors = np.sum([tally.errors for tally in tallies], axis=0) * (cases / total)
         nodes = {plan.variables[v].name: float(errors[v]) for v in observed if v in covers}
         if len(nodes) < len(observed):
             return Candidate(name, chosen, nodes, note="covers only some variables")
         loss = sum(tally.loss for tally in tallies)
-        impossible = math.ceil(sum(tally.impossible for tally in tallies) / repeats)
-        return Candidate(name, chosen, nodes, math.fsum(nodes.values()), finite(loss / sum(totals)), impossible)
+        impossible = math.ceil(sum(tally.impossible for tally in tallies) * parts / len(folds))
+        return Candidate(name, chosen, nodes, math.fsum(nodes.values()), finite(loss / total), impossible)
 
     covers = {name: set(opinion.covers) for name, opinion in plan.opinions.items() if name != _own(plan)}
     fits = [candidate(name, name == plan.fit.method, methods, set(everything)) for name in METHODS]
@@ -91,11 +101,12 @@ def compare(loaded: LoadedSpec, executor: Executor) -> Ranking:
         fits = [c if METHODS[c.name].constrained else replace(c, note=c.note or without) for c in fits]
     return Ranking(
         "test" if dataset.test else "cross_validation",
-        len(counts) // repeats,
+        parts,
         cases,
         tuple(candidate(name, name == _own(plan), graphs, covers.get(name, set(everything))) for name in graphs[0]),
         tuple(fits),
         repeats,
+        len(methods) // parts,
     )
 
 
@@ -112,7 +123,7 @@ def _rivals(plan: Plan, built: Build) -> Iterator[tuple[str, Graph, Mapping[int,
     yield from ((name, graph, {}) for name, graph in built.graphs.by_name.items())
 
 
-def _trial(plan: Plan, built: Build, data: Data, executor: Executor) -> _Trial:
+def _trial(plan: Plan, with_methods: bool, built: Build, data: Data, executor: Executor) -> _Trial:
     def tried(graph: Graph, step: FitStep, own: Mapping[int, Floats]) -> _Tally | str:
         knowledge = plan.knowledge if METHODS[step.method].constrained else replace(plan.knowledge, constraints=())
         try:
@@ -124,8 +135,11 @@ def _trial(plan: Plan, built: Build, data: Data, executor: Executor) -> _Trial:
 
     chosen = _tally(built.model, data)
     graphs = {name: tried(graph, plan.fit, own) for name, graph, own in _rivals(plan, built) if name != _own(plan)}
-    others = {name: tried(built.model.graph, FitStep(name, None), {}) for name in METHODS if name != plan.fit.method}
-    return data.count, data.total, {**graphs, _own(plan): chosen}, {**others, plan.fit.method: chosen}
+    methods = {
+        name: chosen if name == plan.fit.method else tried(built.model.graph, FitStep(name, None), {})
+        for name in (METHODS if with_methods else ())
+    }
+    return data.count, data.total, {**graphs, _own(plan): chosen}, methods
 
 
 def _tally(model: Model, data: Data) -> _Tally:

@@ -27,9 +27,8 @@ from bnspec.pipeline.build import Build, build
 from bnspec.pipeline.load import Dataset
 
 _ENOUGH_CASES, _MOST_BUILDS = 1_000, 50
-_MOST_CONSTRAINED_ROWS = 5_000
-"""Summed over the constraints and the builds, whose time grows with them."""
 Outcome = TypeVar("Outcome")
+Measure = Callable[[Build, Data, Executor], Outcome]
 Task = tuple[int, tuple[int, ...] | None]
 """A target and its evidence."""
 
@@ -37,25 +36,26 @@ Task = tuple[int, tuple[int, ...] | None]
 def trials(
     plan: Plan,
     dataset: Dataset,
-    measure: Callable[[Build, Data, Executor], Outcome],
+    measure: Measure[Outcome],
     executor: Executor,
     built: Build | None = None,
+    again: Measure[Outcome] | None = None,
 ) -> tuple[list[Outcome], int]:
     """What `measure` makes of each build and its held-out cases, and how many times each case is held out.
 
-    `built` is the plan's own build, if it is at hand.
+    `built` is the plan's own build, if it is at hand. `again` takes the place of `measure` after the first dealing.
     """
     training, test = dataset.split(plan.seed)
     if test:
         built = built or build(plan, training.coded(), executor, source=dataset.source, explain=False)
         return [measure(built, test.coded(built.model.variables), executor)], 1
     repeats = _repeats(plan, training.count)
-    seeds = [plan.seed, *(derive(plan.seed, "repeat", k) for k in range(1, repeats))]
-    folds = [(seed, held) for seed in seeds for held in training.folds(plan.folds, seed)]
+    dealings = [(plan.seed, measure), *((derive(plan.seed, "repeat", k), again or measure) for k in range(1, repeats))]
+    folds = [(seed, held, own) for seed, own in dealings for held in training.folds(plan.folds, seed)]
     # A fold may travel to a cluster, and a DataFrame is too large to take along for an error's sake.
     source = dataset.source if dataset.source.frame is None else None
     try:
-        return executor.map(partial(_fold, plan, training, source, measure), folds, "cross-validation"), repeats
+        return executor.map(partial(_fold, plan, training, source), folds, "cross-validation"), repeats
     except BnspecError as failure:
         found = (replace(each, message=f"in cross-validation, {each.message}") for each in failure.diagnostics)
         raise BnspecError(*found) from None
@@ -63,20 +63,11 @@ def trials(
 
 def _repeats(plan: Plan, count: int) -> int:
     """With few cases, how they are dealt into folds moves a metric nearly as much as the cases themselves do."""
-    graph = plan.certain_graph
-    rows = sum(math.prod(plan.variables[p].size for p in graph[own.child]) for own in plan.knowledge.constraints)
-    builds = min(_MOST_BUILDS, _MOST_CONSTRAINED_ROWS // max(1, rows))
-    return 1 if plan.folds >= count else max(1, min(round((_ENOUGH_CASES / count) ** 2), builds // plan.folds))
+    return 1 if plan.folds >= count else max(1, min(round((_ENOUGH_CASES / count) ** 2), _MOST_BUILDS // plan.folds))
 
 
-def _fold(
-    plan: Plan,
-    cases: Cases,
-    source: Source | None,
-    measure: Callable[[Build, Data, Executor], Outcome],
-    fold: tuple[int, Ints],
-) -> Outcome:
-    seed, held = fold
+def _fold(plan: Plan, cases: Cases, source: Source | None, fold: tuple[int, Ints, Measure[Outcome]]) -> Outcome:
+    seed, held, measure = fold
     plan, (training, test) = replace(plan, seed=seed), cases.apart(held)
     built = build(plan, training.coded(), SERIAL, source=source, explain=False, intervals=False)
     return measure(built, test.coded(built.model.variables), SERIAL)

@@ -37,3 +37,15 @@ def test_the_log_loss_is_that_of_a_check(lines):
     assert [own.log_loss for own in (*found.graphs, *found.methods) if own.chosen] == pytest.approx(
         [figure["value"]] * 2
     )
+
+
+def test_constraints_on_other_variables_leave_a_figure_alone():
+    frame = pd.DataFrame(np.random.default_rng(0).integers(2, size=(600, 8)), columns=[*"ABCDEYXZ"])
+    spec = {"bnspec": 1, "edges": ["A, B, C, D, E -> Y", "X -> Z"], "checks": ["log_loss(Z | X) > 0"]}
+    specs = spec, spec | {"constraints": [f"{name} increases Y" for name in "ABCD"]}
+    free, bound = (compare(load_spec(own, frame, SERIAL), SERIAL) for own in specs)
+    assert (free.repeats, free.method_repeats, bound.repeats, bound.method_repeats) == (3, 3, 3, 1)
+    assert bound.graphs[0].nodes["Z"] == pytest.approx(free.graphs[0].nodes["Z"])
+    assert [own.nodes["Z"] for own in bound.methods] == pytest.approx([300] * len(bound.methods), rel=0.02)
+    before, after = (bnspec.run(own, data=frame).record["held_out"]["figures"][0]["value"] for own in specs)
+    assert after == pytest.approx(before)

@@ -125,11 +125,13 @@ def comparison_text(comparison: Ranking) -> str:
         ["prediction error", *map(_name, graphs)], [*nodes, totals, ["log loss a case", *map(_loss, graphs)]]
     )
     methods = [[_name(fit), _loss(fit), _figure(fit.prediction_error, 2), _note(fit)] for fit in comparison.methods]
+    once = "\nThe fit methods were tried on the first dealing into folds only, so compare them with each other."
     return "\n\n".join(
         [
             f"{comparison.cases:,} held-out cases, from {source}. Lower is better. * is the spec's model.",
             "\n".join([table, *(f"{graph.name}: {_note(graph)}" for graph in graphs if _note(graph))]),
-            columns(["fit method", "log loss a case", "prediction error", ""], methods),
+            columns(["fit method", "log loss a case", "prediction error", ""], methods)
+            + once * (comparison.method_repeats < comparison.repeats),
         ]
     )
 
