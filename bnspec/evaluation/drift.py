@@ -190,7 +190,9 @@ def _cause(lock: NetworkFile, outcome: Run, cases: Cases | None) -> Cause:
         return "unknown"
     edited = lock.baseline.spec != spec_digest(outcome.loaded)
     if lock.baseline.data != (data_checksum(cases, masked=lock.baseline.masked) if cases else ""):
-        return "both" if edited else "data" if lock.baseline.release in ("", version("bnspec")) else "release"
+        # A patch release moves no model.
+        is_alike = lock.baseline.release.split(".")[:2] in ([""], version("bnspec").split(".")[:2])
+        return "both" if edited else "data" if is_alike else "release"
     # Outputs do not shape the model, so the digest leaves them out.
     if edited or {own.output for own in lock.outputs} != {own.output for own in outcome.output_values}:
         return "spec"

@@ -301,6 +301,8 @@ def _homogeneity(
     # A count that shows as 0 may have been any that is suppressed.
     steps = np.where(fewer < 1, max(*moves, 0), np.array(moves)[:, None]) * (fewer < _FEW)
     moved = (old + np.sign(new - old) * np.minimum(steps / old_size, abs(new - old))).clip(0, 1)
+    if moves == _FURTHEST:  # a count that shows at all was too large to suppress
+        moved = moved.clip(np.minimum(old, BASE / old_size), np.maximum(old, 1 - BASE / old_size))
     counts = np.stack(np.broadcast_arrays(moved * old_size, new * new_size), axis=1)
     totals = counts.sum(axis=1, keepdims=True)
     expected = counts.sum(axis=2, keepdims=True) * totals / totals.sum(axis=2, keepdims=True)
@@ -333,8 +335,9 @@ def _shares(sample: _Sample, v: int, old: ColumnProfile, moves: _Moves) -> Itera
         # Of those that could as well have had a share, chance chose the ones with the fewest cases.
         near = ~shown & (after * known >= 1)
         pooled = max(0, int(near.sum()) - 1)
-        p_value = _homogeneity(was, known, now, size, moves, pooled)
-        if shown.sum() > 3:  # among many states, a test of each is quicker to see that one moved
+        singly = moves == _FURTHEST and shown.sum() > 2  # several counts are not all rounded furthest at once
+        p_value = _homogeneity(was, known, now, size, _EXACT if singly else moves, pooled)
+        if singly or shown.sum() > 3:  # among many states, a test of each is quicker to see that one moved
             pairs = zip(*((before[shown | near], after[shown | near]) if pooled else (was, now)), strict=True)
             each = [_one_share(a, known, b, size, moves) for a, b in pairs]
             p_value = min(1, 2 * p_value, 2 * (int(shown.sum()) + pooled) * min(each))

@@ -375,6 +375,15 @@ def test_false_alarms_stay_rare_where_chance_decides_which_states_are_suppressed
     assert alarms <= 8
 
 
+@pytest.mark.parametrize("counts", [[10] * 10, [95, 5], [50, 30, 10, 5, 5]])
+def test_a_lock_of_a_hundred_cases_clears_the_very_same_shares(counts):
+    variables = (Variable("A", tuple(map(str, range(len(counts))))),)
+    model = Model(name="a", variables=variables, graph=((),), tables=(np.array([counts]) / 100,))
+    old, new = (Cases.of(variables, [np.arange(len(counts), dtype=np.uint8).repeat(counts).repeat(k)]) for k in (1, 10))
+    found = shifts(model, profile(model, old, 0), new)
+    assert (found.sure, found.undecided) == ((), ())
+
+
 def test_a_model_of_weak_beliefs_is_not_taken_to_be_rounded():
     spec = "bnspec: 1\nvariables: {Test: [neg, pos]}\ntables: {Test: {p: {neg: 0.9, pos: 0.1}, strength: 10}}\n"
     check("--update", spec=spec)
@@ -382,8 +391,9 @@ def test_a_model_of_weak_beliefs_is_not_taken_to_be_rounded():
     check("--locked", "--data", "rows.csv", data=screened(200, 120), status=1)
 
 
-def test_new_rows_hide_no_other_release():
+@pytest.mark.parametrize(("release", "status"), [("0.0.1", 1), (r"\g<1>.99", 0)], ids=["minor", "patch"])
+def test_new_rows_hide_no_release_that_may_move_a_model(release, status):
     lock = Path("a.lock.json")
-    lock.write_text(re.sub(r'"release": "[^"]+"', '"release": "0.0.1"', lock.read_text()))
+    lock.write_text(re.sub(r'"release": "(\d+\.\d+)[^"]*"', f'"release": "{release}"', lock.read_text()))
     check()
-    assert "the data and the release of bnspec both changed" in check(data=rows(1000, 1), status=1)
+    assert ("the release of bnspec both changed" in check(data=rows(1000, 1), status=status)) == status
