@@ -92,18 +92,20 @@ print(how(second), *(child.pid for child in psutil.Process().children()), flush=
 
 
 @pytest.mark.skipif(cores() < 2, reason="there is no second core")
-def test_short_calls_go_on_until_the_other_process_is_done(run):
+def test_short_calls_go_on_while_the_other_process_compiles_the_costliest_first(run):
     script = """
-first._price, tiers._Process.spent = 0, 100
 tiers._Process.has_numba = True
 first(1)
-first._interpreted = 100
-while how(first) == "interpreted":
-    first(1)
+second.interpreted = tiers._Process.spent = 100
+while how(second) == "interpreted":
+    second(1)
     time.sleep(0.01)
-print(how(first), tiers._Process.has_waited)
+while not first.is_kept:
+    time.sleep(0.01)
+oldest = min(second.compiled.store.folder.glob("*.nbc"), key=os.path.getmtime)
+print(how(second), tiers._Process.has_waited, "second" in oldest.name)
 """
-    assert run(script) == ["loaded", "False"]
+    assert run(script) == ["loaded", "False", "True"]
 
 
 def test_a_job_goes_on_when_the_other_process_fails(run):

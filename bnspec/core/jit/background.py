@@ -52,9 +52,8 @@ class Background:
         return None
 
     def is_at(self, kernel: Any) -> bool:
-        """Whether the worker is compiling that kernel, or is about to."""
-        is_next = self._current is None and list(self.waiting.copy())[:1] == [kernel]
-        return (self._current is kernel or is_next) and self.is_running
+        """Whether the worker is compiling that kernel."""
+        return self._current is kernel and self.is_running
 
     def _feed(self) -> None:
         # After a failure the lock stays held, and this process compiles for itself.
@@ -66,9 +65,9 @@ class Background:
                 return
             while self.waiting or self._added.wait(_IDLE_SECONDS):
                 self._added.clear()
-                try:
-                    self._current = kernel = self.waiting.popleft()
-                except IndexError:
+                costliest = max(self.waiting.copy(), key=lambda each: each.interpreted, default=None)
+                self._current = kernel = costliest and self.take(costliest)
+                if not kernel:
                     continue
                 pickle.dump((kernel.function.__module__, kernel.function.__name__, kernel.types), worker.stdin)
                 if not worker.stdout.read(1):

@@ -1,8 +1,8 @@
 """Decides when a kernel is compiled.
 
-While a second process compiles a kernel, this one goes on interpreting it. Otherwise it is the ski-rental rule: a
-kernel is interpreted until that would have cost as much as compiling it. With no second process, a job that is plainly
-not small stops renting sooner, since it will need several kernels.
+While a second process compiles, this one goes on interpreting, and waits only before a long call. With no second
+process it is the ski-rental rule: a kernel is interpreted until that would have cost as much as compiling it. A job
+that is plainly not small stops renting sooner, since it will need several kernels.
 """
 
 import inspect
@@ -47,7 +47,7 @@ class Kernel:
     def __init__(self, function: Callable[..., Any], steps: Callable[..., Any]) -> None:
         self.function, self._steps = routine(function), steps
         self._places = [function.__code__.co_varnames.index(name) for name in inspect.signature(steps).parameters]
-        self._interpreted, self._is_compiled = 0.0, False
+        self.interpreted, self._is_compiled = 0.0, False
         self.types: tuple[Any, ...] | None = None
         self.is_kept = False
 
@@ -58,7 +58,7 @@ class Kernel:
             start = time.thread_time()
             result = interpret(self.function, arguments)
             spent = time.thread_time() - start
-            self._interpreted += spent
+            self.interpreted += spent
             _Process.spent += spent
             return result
         if not self.is_kept:
@@ -82,7 +82,7 @@ class Kernel:
 
     def _is_better_interpreted(self, arguments: tuple[Any, ...]) -> bool:
         cost = _STEP * self.steps(arguments)
-        own, total = self._interpreted + cost, _Process.spent + cost
+        own, total = self.interpreted + cost, _Process.spent + cost
         if total < _TO_LOAD and not _Process.has_numba:
             return True
         if self.types is None:
@@ -105,9 +105,9 @@ class Kernel:
         if _Process.is_repeated:
             return False
         price = self._price + (0 if _Process.has_waited else _TO_START)
-        if background.is_at(self):
-            return cost < price / 2  # which is the wait, on average
-        return own < price and (total < _SMALL_JOB or background.is_running)
+        if background.is_running:
+            return cost < price / 2  # the code may be ready by then
+        return own < price and total < _SMALL_JOB
 
     def _note_slow_run(self, folder: Path) -> None:
         """The rule holds from run to run too. Otherwise a job that ends before its kernels are ready stays slow."""
