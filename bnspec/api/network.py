@@ -118,7 +118,8 @@ class Network:
         model, posterior = answering(self._opened.linked([query]), self._posterior, [query])
         samples = None if samples is None else arguments.whole("samples", samples, 1, answers.MAX_SAMPLES)
         interval, seed = arguments.flag("interval", interval), arguments.whole("seed", seed)
-        is_plain = len(targets) == 1 and not (samples or interval or model.support.unidentified)
+        is_plain = len(targets) == 1 and not (samples or interval)
+        answers.refuse_unsettled(model, query)
         if is_plain and (plain := unguessed(model, query)):
             found = {"probability": plain[0]}
         else:

@@ -46,6 +46,11 @@ class Mpe:
     """Of all those states together, given the evidence."""
 
 
+def refuse_unsettled(model: Model, query: Query) -> None:
+    refuse_unstated(model, query.do)
+    refuse_unidentified(model, [query])
+
+
 def answer(
     model: Model,
     query: Query,
@@ -62,8 +67,7 @@ def answer(
     """
     if samples is not None and interval:
         raise error("bad-argument", "an interval needs exact answers", hint="ask for samples or an interval, not both")
-    refuse_unstated(model, query.do)
-    refuse_unidentified(model, [query])
+    refuse_unsettled(model, query)
     if samples:
         return _sampled(model, query, samples, seed)
     found = {"probability": _term(model, partial(posterior, model, compiled=compiled), query)}
@@ -101,8 +105,7 @@ def answer_all(
 
 def value(model: Model, query: Query) -> float:
     """Of one term of an expression."""
-    refuse_unstated(model, query.do)
-    refuse_unidentified(model, [query])
+    refuse_unsettled(model, query)
     found = float(_term(model, partial(posterior, model), query))
     if math.isinf(found) and query.kind == "odds":
         raise error("no-value", f"`{query.text}` has no value: the event is certain")
@@ -259,7 +262,6 @@ def sensitivities(model: Model, query: Query) -> list[Sensitivity]:
     if others or (not query.listed and len(states) != 1):
         message = "a sensitivity analysis is of one state of one variable"
         raise error("bad-argument", message, hint="write the query as in `P(C=c | A=a)`")
-    refuse_unstated(model, query.do)
-    refuse_unidentified(model, [query])
+    refuse_unsettled(model, query)
     states = tuple(states_of_interest(model.variables[target])) if len(states) == 2 else states
     return [sensitivity(model, target, state, dict(query.given), dict(query.do)) for state in states]

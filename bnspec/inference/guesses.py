@@ -50,11 +50,12 @@ def unguessed(model: Model, term: Query) -> list[Floats] | None:
     """The posterior of each variable that a plain term asks about, from the kernel. None if it may have `guesses`."""
     from bnspec.inference.rows import predict_one
 
-    if term.do or (known := known_states(dict(term.given))) is None:
+    known, do = known_states(dict(term.given)), dict(term.do)
+    if known is None or not known.keys().isdisjoint(do):
         return None
     posteriors = []
     for v, _ in term.events:
-        if v in known or not (found := predict_one(model, v, known)) or found[1] >= MUCH:
+        if v in known or v in do or not (found := predict_one(model, v, known, do)) or found[1] >= MUCH:
             return None
         posteriors.append(found[0])
     return posteriors

@@ -41,15 +41,19 @@ def predict(
     return answers
 
 
-def predict_one(model: Model, target: int, evidence: Mapping[int, int]) -> tuple[Floats, float] | None:
+def predict_one(
+    model: Model, target: int, evidence: Mapping[int, int], do: Mapping[int, int] = NOTHING
+) -> tuple[Floats, float] | None:
     """`predict` and its `guessed` for one row, with no cost to set up after the first. None if impossible or wide."""
     space = _workspace(model)
     row, totals, posteriors = space.gaps.copy(), np.empty(1), np.empty((1, model.variables[target].size))
-    for v, state in evidence.items():
+    for v, state in (*evidence.items(), *do.items()):
         row[0, v] = state
     row[0, target] = model.variables[target].size
     guessed = np.zeros(1) if space.has_guesses else _UNWEIGHTED
     _, net, has_zeros, _, memory, guesses, _ = space
+    if do:  # The kernel reads no table that `order` leaves out.
+        net = net._replace(order=np.array([v for v in net.order.tolist() if v not in do], np.int64))
     eliminate(net, row, 0, int(target), has_zeros, _UNWEIGHTED, memory, guesses, totals, posteriors, guessed)
     return (posteriors[0], guessed[0] if space.has_guesses else 0) if totals[0] > -np.inf else None
 

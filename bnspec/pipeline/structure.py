@@ -168,7 +168,7 @@ def _nearly_all(data: Data) -> Data | None:
     rows = (data.codes < data.sizes[:, None]).all(axis=0)
     if data.weights[rows].sum() < _NEARLY_ALL * data.weights.sum():
         return None
-    return Data.of(data.variables, data.codes[:, rows], data.weights[rows], data.scale)
+    return data.reweighted(data.weights * rows)
 
 
 def _link_by_link(plan: Plan, task: StepTask, data: Data, graph: Graph) -> Graph:

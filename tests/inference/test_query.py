@@ -12,6 +12,7 @@ from bnspec.inference import elimination as plan
 from bnspec.inference import reduction as question
 from bnspec.inference.draws import Draws
 from bnspec.inference.exact import marginals, most_probable, posterior
+from bnspec.inference.rows import predict_one
 from tests.inference.oracles import (
     awkward_model,
     brute_weights,
@@ -72,6 +73,20 @@ def test_compiled_answers_equal_enumeration(seed):
     else:
         with pytest.raises(BnspecError, match="impossible-evidence"):
             posterior(model, [target], evidence, compiled=True)
+
+
+@quick
+@given(seeds)
+def test_compiled_interventions_equal_enumeration(seed):
+    rng = np.random.default_rng(seed)
+    model = awkward_model(rng)
+    target, *others = rng.permutation(len(model.variables)).tolist()
+    states = [(v, int(rng.integers(model.variables[v].size))) for v in others]
+    do, evidence = dict(states[::3]), dict(states[1::3])
+    masses, found = onto(brute_weights(model, evidence, do), [target]), predict_one(model, target, evidence, do)
+    assert bool(found) == masses.any()
+    if found:
+        np.testing.assert_allclose(found[0], masses / masses.sum(), atol=1e-12)
 
 
 def test_impossible_evidence_is_named_though_the_target_does_not_need_it():
