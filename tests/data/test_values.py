@@ -196,7 +196,7 @@ def test_a_number_names_the_state_that_it_is_the_value_of(saved):
     assert faults(saved(column(2)), [depth])[0].code == "unknown-value"
 
 
-@pytest.mark.parametrize("marker", ["*", ".", "NULL", "\\N", "<NA>", ".a"])
+@pytest.mark.parametrize("marker", ["*", ".", "NULL", "\\N", "<NA>", ".a", "NaT"])
 @pytest.mark.parametrize("values", [("no", "yes"), ("0", "1")])
 def test_a_marker_is_no_state_until_the_spec_says_so(saved, marker, values):
     source = saved(column(*values, marker))
@@ -227,3 +227,17 @@ def test_thousands_among_few_numbers_are_asked_about(saved):
     assert places(read_cases(saved(column("1.000", "2.500")), [], discover=True).warnings) == [("ambiguous-number", 2)]
     assert places(faults(saved(column("50", "1.200")))) == [("ambiguous-number", 3)]
     assert tally(saved(column("50", "1.234"))) == {("k", "50"): 1, ("k", "1.234"): 1}
+
+
+@pytest.mark.parametrize("state", ["Nat", "NAT", "none", "unknown", "-"])
+def test_a_word_that_is_no_marker_is_a_state(saved, state):
+    assert tally(saved(column("a", state))) == {("k", "a"): 1, ("k", state): 1}
+
+
+def test_na_beside_a_region_is_asked_about(saved):
+    source = saved(column("EU", "NA", "AS"))
+    (fault,) = faults(source)
+    for line, third in zip(fault.hint.splitlines()[1:], ("NA", None), strict=True):
+        states = tuple(yaml.load(line, yaml.BaseLoader)["states"])
+        assert tally(source, [Variable("X", states)]) == {("EU",): 1, ("AS",): 1, (third,): 1}
+    assert tally(source, missing=("",))["k", "NA"] == tally(saved(column("AA", "NA", "AG")))["k", None] == 1

@@ -23,6 +23,7 @@ from bnspec.data.coding.states import (
     is_marker,
     state_names,
     unclear_markers,
+    unclear_region,
     unclear_spellings,
     with_states,
 )
@@ -117,6 +118,7 @@ class _Seen:
     categories: Categories
     doubt: BnspecError | None
     guess: Diagnostic | None
+    has_na: bool
 
 
 @dataclass
@@ -135,6 +137,7 @@ class DiscoveredColumn:
     _categories: Categories = field(default_factory=Categories)
     _doubt: BnspecError | None = None
     _guess: Diagnostic | None = None
+    _has_na: bool = False
     _codes: dict[str | None, int] = field(default_factory=dict)
 
     def read(self, cells: Cells, weights: Ints | None) -> _Seen:
@@ -147,7 +150,7 @@ class DiscoveredColumn:
         if len(texts) - texts.count(None) > self._most_spellings:
             raise self._too_many([text for text in texts if text is not None])
         numbers: dict[str, str | None] = {}
-        doubt = None
+        doubt, has_na = None, "NA" in texts
         for i, text in enumerate(texts):
             if text is None:
                 continue
@@ -164,7 +167,7 @@ class DiscoveredColumn:
                     numbers[text] = "0"
                     doubt = doubt or reading.doubt(text, cells.name, cells.first(i))
         indices = column.indices.astype(np.min_scalar_type(len(texts)))
-        return _Seen(texts, indices, weights, numbers, categories, doubt, reading.guessed(cells))
+        return _Seen(texts, indices, weights, numbers, categories, doubt, reading.guessed(cells), has_na)
 
     def add(self, part: _Seen) -> None:
         self._numbers |= part.numbers
@@ -174,6 +177,7 @@ class DiscoveredColumn:
         self._column.append(recoded(part.indices, np.array(places, np.min_scalar_type(len(self._places)))))
         self._weights += [] if part.weights is None else [part.weights]
         self._doubt, self._guess = self._doubt or part.doubt, self._guess or part.guess
+        self._has_na |= part.has_na
         if part.categories.declared and part.categories is not self._categories:
             # Each file of a glob lists its own.
             values = [*dict.fromkeys([*self._categories.values, *part.categories.values])]
@@ -205,6 +209,8 @@ class DiscoveredColumn:
         if len(states) > most:
             raise self._too_many(list(states))
         unclear = None if categories.values else unclear_markers(states, self.variable.missing)
+        if self._has_na and "NA" not in states:
+            unclear = unclear or unclear_region(states)
         if question := unclear or unclear_spellings(names, self._numbers):
             lines = "".join(f"\n       {line}  # {when}" for line, when in question.choices.items())
             message = f"in column `{self.variable.heading}`, {question.text}?"

@@ -14,16 +14,17 @@ from bnspec.core.scales import plain_order
 from bnspec.core.variable import Variable, fold, number, tidy
 
 SHEET_ERROR = re.compile(r"#(N/A|NAME\?|(DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC)!)")
-_MARKERS = {"*", ".", "..", "null", "<na>", "nat", "n.a.", "n/d", "\\n", "#na"}
+_MARKERS = {"*", ".", "..", "null", "<na>", "n.a.", "n/d", "\\n", "#na"}
 _STATA_MARKER = re.compile(r"\.[a-z_]")
+_REGIONS = {"EU", "EMEA", "APAC", "LATAM"}
 _GENOTYPE = re.compile(r"(([a-z])[/|]?\2 ?)+")
 _PADDED = re.compile(r"0\d+", re.ASCII)
 
 
 def is_marker(text: str, others: Container[str]) -> bool:
-    """Whether some program writes `text` for a missing cell. Beside `**`, a star is a rating."""
+    """Whether some program writes `text` for a missing cell. Beside `**`, a star is a rating. `Nat` is a name."""
     is_known = fold(text) in _MARKERS or SHEET_ERROR.fullmatch(text) or _STATA_MARKER.fullmatch(fold(text))
-    return bool(is_known) and text * 2 not in others
+    return bool(is_known or text.strip() == "NaT") and text * 2 not in others
 
 
 @lru_cache(maxsize=4096)
@@ -88,6 +89,15 @@ def unclear_markers(states: Collection[str], known: Sequence[str]) -> Question |
         f"states: [{every}]": "if it is a state",
     }
     return Question(f"does {listing(markers)} mean not known", choices)
+
+
+def unclear_region(states: Collection[str]) -> Question | None:
+    """For a column in which `NA` was read as a gap."""
+    if _REGIONS.isdisjoint(states):
+        return None
+    wider, known = (", ".join(map(scalar, sorted(own))) for own in ([*states, "NA"], states))
+    choices = {f"states: [{wider}]": "if so", f"states: [{known}]": "if it means not known"}
+    return Question("is `NA` North America", choices)
 
 
 def unclear_spellings(names: Mapping[str, str], numbers: Mapping[str, str | None]) -> Question | None:

@@ -15,7 +15,15 @@ from bnspec.core.scales import is_range, plain_order
 from bnspec.core.variable import MOST_NUMBERS, MOST_VALUES, Variable, fold, just_inside
 from bnspec.data.auto_bins import round_cuts
 from bnspec.data.coding.cells import shown
-from bnspec.data.coding.states import Question, is_marker, number_name, state_names, unclear_spellings, with_states
+from bnspec.data.coding.states import (
+    Question,
+    is_marker,
+    number_name,
+    state_names,
+    unclear_region,
+    unclear_spellings,
+    with_states,
+)
 from bnspec.data.drafting.profile import Profile
 
 _LIKELY_MARKERS = {"-", "--", "??", "missing", "unknown", "unk", "not known", "don't know", "refused", "no answer"}
@@ -106,7 +114,8 @@ def propose(column: Profile) -> Proposal:
         )
     else:
         _name_states(proposal, set(names.values()))
-        proposal.question = None if proposal.ignored else unclear_spellings(names, column.spelled)
+        region = unclear_region(proposal.states) if column.gaps["NA"] else None
+        proposal.question = None if proposal.ignored else unclear_spellings(names, column.spelled) or region
     return proposal
 
 
