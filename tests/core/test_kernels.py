@@ -14,7 +14,7 @@ import pytest
 import bnspec
 from bnspec.core.jit import interpreted, kernel, tiers
 from bnspec.core.jit.parts import parts_of
-from bnspec.structure.scores import gtest
+from bnspec.structure.scores import counting, gtest
 from tests.support import ROOT
 
 MODULES = [
@@ -26,6 +26,8 @@ KERNELS = {each for module in MODULES for each in vars(module).values() if isins
 
 
 def as_bytes(value):
+    if isinstance(value, counting.Tally):  # working space, most of which numpy's way of counting does not need
+        return None
     return [as_bytes(each) for each in value] if isinstance(value, tuple) else np.asarray(value).tobytes()
 
 
@@ -71,8 +73,6 @@ def test_each_call_of_every_kernel_leaves_the_same_bytes(monkeypatch, tmp_path):
         # A job's first calls of a kernel are often trivial, and its longest take seconds in the interpreter.
         if calls[self] not in (1, 3, 9, 27) or self.steps(arguments) > (100_000 if self in compared else 3_000_000):
             return self.compiled.run(*arguments)
-        if list(inspect.signature(self.function).parameters)[-1] == "work":
-            arguments = (*arguments[:-1], 200_000)
         copies = copy.deepcopy(arguments)
         result, other = self.compiled.run(*arguments), interpreted.interpret(self.function, copies)
         compared.add(self)

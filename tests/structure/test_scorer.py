@@ -3,6 +3,7 @@ import math
 import numpy as np
 import pytest
 
+from bnspec.core.jit import tiers
 from bnspec.data.counts import family_counts
 from bnspec.structure.scores.local import KINDS
 from bnspec.structure.scores.scorer import Scorer
@@ -11,7 +12,9 @@ from tests.structure.enumeration import classes, log_likelihood, sampled, table,
 
 @pytest.mark.parametrize("rows", [1, 63, 64, 65, 3000])
 @pytest.mark.parametrize("heaviest", [1, 5, 10**6])
-def test_every_way_of_counting_gives_the_textbook_bic(rows, heaviest):
+@pytest.mark.parametrize("tier", ["compiled", "interpreted"])
+def test_every_way_of_counting_gives_the_textbook_bic(monkeypatch, tier, rows, heaviest):
+    monkeypatch.setattr(tiers, "FORCED", tier)
     rng = np.random.default_rng(rows)
     sizes = [1, 2, 2, 2, 3, 4, 7, 16, 17, 60]
     codes = [rng.choice(size, rows, p=rng.dirichlet([0.5] * size)) for size in sizes]

@@ -134,21 +134,12 @@ def _popcount(word: np.uint64) -> np.uint64:
     return (word * np.uint64(0x0101010101010101)) >> np.uint64(56)
 
 
-@vectorised(lambda left, right, shifts: int(np.add.reduce(np.bitwise_count(left & right) << shifts)))
 @routine
 def _overlap(left: Words, right: Words, shifts: Words) -> int:
     cases = np.uint64(0)
     for w in range(len(left)):
         cases += _popcount(left[w] & right[w]) << (shifts[w] & np.uint64(63))
     return np.int64(cases)  # type: ignore[return-value]
-
-
-@vectorised(lambda rest, bits, part: np.bitwise_xor(rest, np.bitwise_and(rest, bits, part), rest))
-@inlined
-def _move(rest: Words, bits: Words, part: Words) -> None:
-    for w in range(len(rest)):
-        part[w] = rest[w] & bits[w]
-        rest[w] &= ~bits[w]
 
 
 @inlined
@@ -170,7 +161,9 @@ def _split(rows: PackedRows, base: Ints, masks: Words, totals: Ints, places: Int
                     places[m] += state
                     break
                 if cases:
-                    _move(rest, bits, part)
+                    for w in range(len(rest)):
+                        part[w] = rest[w] & bits[w]
+                        rest[w] &= ~bits[w]
                     totals[used], places[used] = cases, places[m] + state
                     totals[m] -= cases
                     used += 1
@@ -201,27 +194,16 @@ def _number(rows: PackedRows, base: Ints, numbers: NDArray[np.uint32]) -> None:
     for row in range(len(numbers)):
         numbers[row] = 0
     for v in base:
-        _append_digit(numbers, np.uint32(rows.sizes[v]), rows.codes[v])
-
-
-@vectorised(lambda numbers, size, codes: np.add(numbers * size, codes, numbers))
-@inlined
-def _append_digit(numbers: NDArray[np.uint32], size: np.uint32, codes: Codes) -> None:
-    for row in range(len(numbers)):
-        numbers[row] = numbers[row] * size + codes[row]
-
-
-@vectorised(lambda table, numbers, size, codes, weights: np.add.at(table, numbers * size + codes, weights))
-@inlined
-def _add_up(table: Ints, numbers: NDArray[np.uint32], size: np.uint32, codes: Codes, weights: Ints) -> None:
-    for row in range(len(numbers)):
-        table[numbers[row] * size + codes[row]] += weights[row]
+        codes, size = rows.codes[v], np.uint32(rows.sizes[v])
+        for row in range(len(numbers)):
+            numbers[row] = numbers[row] * size + codes[row]
 
 
 @inlined
 def _by_histogram(rows: PackedRows, numbers: NDArray[np.uint32], last: int, table: Ints, joint: Joint) -> int:
     codes, size, found = rows.codes[last], np.uint32(rows.sizes[last]), 0
-    _add_up(table, numbers, size, codes, rows.weights)
+    for row in range(len(numbers)):
+        table[numbers[row] * size + codes[row]] += rows.weights[row]
     sparse = len(table) > 2 * len(numbers)
     for i in range(len(numbers) if sparse else len(table)):
         cell = numbers[i] * size + codes[i] if sparse else np.uint64(i)
@@ -292,6 +274,21 @@ def _from_joint(sizes: Ints, joint: Joint, members: Ints, table: Ints, counts: I
     return found
 
 
+def _count_by_numpy(rows: PackedRows, tally: Tally, slot: int, key: int, members: Ints, cells: int) -> int:
+    numbers = np.zeros(len(rows.weights), np.int64)
+    for v in members:
+        numbers = numbers * rows.sizes[v] + rows.codes[v]
+    if cells > 20 * len(numbers):
+        cells, numbers = len(numbers), np.unique(numbers, return_inverse=True)[1]
+    table = np.zeros(cells, np.int64)
+    np.add.at(table, numbers, rows.weights)
+    found = table[table > 0]
+    tally.counts[: len(found)] = found
+    tally.work[0] += 500 + len(numbers)
+    return len(found)
+
+
+@vectorised(_count_by_numpy)
 @inlined
 def count(rows: PackedRows, tally: Tally, slot: int, key: int, members: Ints, cells: int) -> int:
     """Puts the counts that are not zero in `tally.counts`, in no order, and returns how many there are.
