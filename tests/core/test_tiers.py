@@ -96,7 +96,7 @@ def test_short_calls_go_on_while_the_other_process_compiles_the_costliest_first(
     script = """
 tiers._Process.has_numba = True
 first(1)
-second.interpreted = tiers._Process.spent = 100
+second.interpreted, tiers._Process.spent, tiers._SMALL_JOB = 100, 1, 100
 while how(second) == "interpreted":
     second(1)
     time.sleep(0.01)

@@ -2,7 +2,7 @@
 
 While a second process compiles, this one goes on interpreting, and waits only before a long call. With no second
 process it is the ski-rental rule: a kernel is interpreted until that would have cost as much as compiling it. A job
-that is plainly not small stops renting sooner, since it will need several kernels.
+that is plainly not small will need several kernels, so it stops to compile any that nobody has begun.
 """
 
 import inspect
@@ -30,7 +30,7 @@ _STEP = 1e-6
 _TO_COMPILE_A_BYTE = 2e-4
 _TO_LOAD = 0.2  # numba, and a kernel from the cache
 _TO_START = 0.7  # the compiler
-_SMALL_JOB = 5.0  # half of compiling all that a learned model needs
+_SMALL_JOB = 3.5
 _SLOW_RUNS = 3  # after which the job is taken to be one that will be run again and again
 
 
@@ -105,7 +105,7 @@ class Kernel:
         if _Process.is_repeated:
             return False
         price = self._price + (0 if _Process.has_waited else _TO_START)
-        if background.is_running:
+        if background.is_at(self) or (background.is_running and total < _SMALL_JOB):
             return cost < price / 2  # the code may be ready by then
         return own < price and total < _SMALL_JOB
 
