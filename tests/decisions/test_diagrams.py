@@ -207,6 +207,31 @@ utilities:
         assert found[name] == pytest.approx(regret, rel=0.2)
 
 
+def test_the_doubt_about_a_test_counts_both_ways_of_doing_without():
+    """With a prevalence p, waiting costs 100p, treating everyone 30, and a perfect test first 16 + 30p."""
+    text = """bnspec: 1
+variables:
+  Ill: [no, yes]
+  Test: {states: [no, yes], decision: true}
+  Result: [none, positive]
+  Treat: {states: [no, yes], decision: true}
+edges: [Result -> Treat]
+tables:
+  Ill: {p: {no: 0.65, yes: 0.35}, strength: 8}
+  Result: {and: {state: positive, inputs: [Ill=yes, Test=yes]}}
+utilities:
+  Harm: {given: {"Ill=yes, Treat=no": -100}, otherwise: 0}
+  Drug: {given: {Treat=yes: -30}, otherwise: 0}
+  Kit: {given: {Test=yes: -16}, otherwise: 0}
+"""
+    found, p = bnspec.read(spec(text)).decide(), stats.beta(2.8, 5.2)
+    assert found.options["chance_best"]["yes"] == pytest.approx(p.cdf(14 / 30) - p.cdf(16 / 70), abs=0.04)
+    regret = p.expect(lambda x: 16 + 30 * x - min(100 * x, 30, 16 + 30 * x))
+    assert found.beliefs["value"][0] == pytest.approx(regret, rel=0.1)
+    # Untested, there is nothing to see.
+    assert "whatever is seen" not in call("decide", "a.yaml", "--given", "Test=no")
+
+
 def test_a_prohibitive_loss_that_is_avoided_changes_nothing():
     """Modellers forbid an option with a number such as -1e23, beside which every other difference is tiny."""
     barred = OIL + '  Ban: {given: {"Test=no, Drill=no": -1e23}, otherwise: 0}\n'

@@ -3,6 +3,7 @@
 import itertools
 import math
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -16,7 +17,9 @@ from bnspec.core.model import Model
 from bnspec.core.variable import Variable
 from bnspec.inference import answers
 from bnspec.inference.decisions.advice import information, options
+from bnspec.inference.decisions.policies import best_policies, policy_worth, rivals
 from bnspec.inference.decisions.solver import solve
+from bnspec.inference.draws import Draws
 from bnspec.inference.query import Likelihood, Query, utility_query
 
 
@@ -104,6 +107,22 @@ def test_information_and_uncertain_evidence(seed):
         x.name for v, x in enumerate(model.variables) if not x.decision and not real & ancestors(model.graph, [v])
     ]
     assert sorted(found) == (before if real else [])
+
+
+@settings(max_examples=100, deadline=None, derandomize=True)
+@given(st.integers(0, 10**6))
+def test_each_draw_gets_the_best_of_all_policies(seed):
+    diagram, rng = random_diagram(seed), np.random.default_rng(seed)
+    solution, sets = solve(diagram), []
+    assume(solution.rules)
+    for _ in range(4):
+        tables = [table * rng.exponential(size=table.shape) ** 2 for table in diagram.model.tables]
+        sets.append(tuple(table / table.sum(axis=1, keepdims=True) for table in tables))
+    best = [enumerated(Diagram.of(replace(diagram.model, tables=own), diagram.utilities)) for own in sets]
+    draws = Draws(solution.model, sets, fixed=solution.rules)
+    assert policy_worth(solution, draws, best_policies(solution, draws)) == pytest.approx(best, abs=1e-9)
+    worth = [policy_worth(solution, draws, each) for each in ({}, *rivals(solution, draws))]
+    assert np.max(worth, axis=0) == pytest.approx(best, abs=1e-9)
 
 
 def test_a_diagram_too_large_is_refused_before_anything_is_allocated():

@@ -30,7 +30,10 @@ class Option:
     """The ends of its 90% credible interval. Only a spec gives them."""
     upper: float | None = None
     chance_best: float | None = None
-    """The share of the draws in which no other option is worth more. Options that tie share a draw."""
+    """The share of the draws in which no other option is worth more, with later decisions made as is best in that draw.
+
+    Options that tie share a draw.
+    """
 
 
 @dataclass(frozen=True)
@@ -90,8 +93,8 @@ def options(solution: Solution, unsure: Posterior | None, seed: int = 0) -> tupl
     states, worth = model.variables[next(iter(solution.rules))].states, option_worth(solution, model)
     columns = [worth]
     if unsure:
-        drawn = drawn_worth(solution, unsure, seed)
-        best = best_options(drawn, 10 * solution.noise)
+        drawn, adapted = drawn_worth(solution, unsure, seed)
+        best = best_options(adapted, 10 * solution.noise)
         columns += [*credible(worth, drawn).values(), (best / best.sum(axis=1, keepdims=True)).mean(axis=0)]
     return tuple(map(Option, states, *(column.tolist() for column in columns)))
 

@@ -2,7 +2,7 @@
 
 The expected value of partial perfect information of a row is estimated by regression on the draws (Strong, Oakley and
 Brennan, 2014). Expected utility is linear in each row, so the regression is too. It lets one decision change at a
-time and takes the largest gain, which for several decisions is a lower bound.
+time, or the whole policy give way to a rival, and takes the largest gain. For several decisions that is a lower bound.
 """
 
 import math
@@ -15,12 +15,13 @@ from bnspec.core.graph import ancestors
 from bnspec.core.model import Model
 from bnspec.inference.answers import DRAWS, Posterior
 from bnspec.inference.decisions.following import Following
+from bnspec.inference.decisions.policies import MOST_CELLS, Policies, batches, best_policies, policy_worth, rivals
 from bnspec.inference.decisions.solver import Solution, affected, refuse_large
 from bnspec.inference.draws import Draws
 from bnspec.inference.query import Query, utility_query
 
-# Each draw costs this many cells at most for a decision's situations, and a regression takes the likeliest of them.
-_MOST_CELLS, _MOST_SITUATIONS = 100_000, 50
+# A regression takes the likeliest of a decision's situations.
+_MOST_SITUATIONS = 50
 # Of each table, in all the draws together.
 _MOST_KEPT_CELLS = 10_000_000
 # The other rows are noise in a row's regression, so it gets up to ten times a query's draws, within this many cells.
@@ -29,22 +30,27 @@ _DRAWN_CELLS = 2_000_000
 _SIGNIFICANT = 10
 
 
-def option_worth(solution: Solution, model: Model, draws: Draws | None = None) -> Floats:
+def option_worth(solution: Solution, model: Model, draws: Draws | None = None, later: Policies | None = None) -> Floats:
     first = next(iter(solution.rules))
-    sums = solution.expectations(model, first)
+    sums = solution.expectations(model, first, later)
     terms = [sums.plan(utility, [first]) for utility in solution.diagram.utilities]
     refuse_large(model, terms)
     return sums.total(terms, (first,), draws)
 
 
-def drawn_worth(solution: Solution, unsure: Posterior, seed: int) -> Floats:
-    """By draw and option of the first decision."""
+def drawn_worth(solution: Solution, unsure: Posterior, seed: int) -> tuple[Floats, Floats]:
+    """By draw and option of the first decision: with the solution's policy after it, and with the draw's own best."""
     model, given = solution.diagram.model, solution.given
     # A learned graph is then widened by the edges from each decision to what the utilities count.
     events = utility_query("", model.variables, solution.diagram.utilities).events
     term = Query("", events, given.given, (*given.do, *((d, 0) for d in solution.rules)))
-    groups = Following(unsure, solution).draws([term], DRAWS, seed)
-    return np.concatenate([option_worth(solution, draws.model, draws) for draws in groups])
+    kept, adapted = [], []
+    for draws in Following(unsure, solution).draws([term], DRAWS, seed):
+        kept.append(option_worth(solution, draws.model, draws))
+        for part in batches(solution, draws) if len(solution.rules) > 1 else ():
+            adapted.append(option_worth(solution, part.model, part, best_policies(solution, part)))
+    worth = np.concatenate(kept)
+    return worth, np.maximum(worth, np.concatenate(adapted)) if adapted else worth
 
 
 def row_values(solution: Solution, unsure: Posterior, seed: int) -> dict[tuple[int, int], float]:
@@ -59,7 +65,14 @@ def row_values(solution: Solution, unsure: Posterior, seed: int) -> dict[tuple[i
     likeliest: dict[int, list[int]] = {}
     stakes = {d: list[Floats]() for d in solution.rules}
     drawn = {v: list[tuple[int, Floats]]() for v in tables}
+    others, switches = list[Policies](), list[Floats]()
     for group, draws in enumerate(Following(unsure, solution).draws([], count, seed)):
+        # To drop a test may pay only if the treatment changes with it.
+        if group == 0 and len(solution.rules) > 1:
+            others = rivals(solution, draws)
+        if others:
+            worth = np.stack([policy_worth(solution, draws, each) for each in ({}, *others)], axis=1)
+            switches.append((worth - worth[:, :1])[:, None])
         for d in list(stakes):
             if (found := _stakes(solution, d, draws)) is None:
                 del stakes[d]
@@ -72,7 +85,7 @@ def row_values(solution: Solution, unsure: Posterior, seed: int) -> dict[tuple[i
                 drawn[v].append((group, np.array([own[v] for own in draws.tables])))
     values: dict[tuple[int, int], float] = {}
     for v, groups in drawn.items():
-        for parts in stakes.values() if groups else ():
+        for parts in filter(None, [*stakes.values(), switches]) if groups else ():
             gains = np.concatenate([parts[group] for group, _ in groups])
             for row, value in _partial_values(np.concatenate([own for _, own in groups]), gains, solution.noise):
                 values[v, row] = max(value, values.get((v, row), 0))
@@ -84,7 +97,7 @@ def _stakes(solution: Solution, decision: int, draws: Draws) -> tuple[Floats, Fl
     rule, sums = solution.rules[decision], solution.expectations(draws.model, decision)
     axes = (*rule.parents, decision)
     terms = [sums.plan(utility, axes) for utility in affected(solution.diagram.utilities, tuple(sums.graph), decision)]
-    if rule.worth.size + sum(term.plan.cells for term in terms) > _MOST_CELLS:
+    if rule.worth.size + sum(term.plan.cells for term in terms) > MOST_CELLS:
         return None
     worth = sums.total(terms, axes, draws).reshape(-1, *rule.worth.shape)
     shares = draws.posterior(rule.parents, dict(solution.given.given), dict(solution.given.do))

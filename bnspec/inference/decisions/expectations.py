@@ -37,7 +37,7 @@ class Expectations:
         self.sizes = [*reduced.shared.sizes, _PARTS]
         self.graph = list(reduced.graph)
         self.policies: dict[int, Floats] = {}
-        """Tables that stand in for the model's."""
+        """Tables that stand in for the model's. One with three axes has the draws first."""
         self._scopes = reduced.families(range(len(model.graph)))
 
     def inform(self, decision: int, parents: Scope) -> None:
@@ -102,8 +102,11 @@ class Expectations:
     def _factors(
         self, term: Expectation, drawn: Callable[[int], Floats] | None, shaped: Callable[[Floats], Floats]
     ) -> list[Floats]:
+        def policy(table: Floats, shape: list[int]) -> Floats:
+            return table.reshape(-1, *shape) if table.ndim == 3 else shaped(table.reshape(shape))
+
         return [
-            shaped(self.policies[v].reshape([self.sizes[u] for u in scope]))
+            policy(self.policies[v], [self.sizes[u] for u in scope])
             if v in self.policies
             else self.reduced.factors({v: scope}, drawn)[0]
             for v, scope in term.families.items()

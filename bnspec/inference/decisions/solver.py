@@ -68,12 +68,14 @@ class Solution:
             graph[d], tables[d] = rule.parents, rule.table
         return replace(model, graph=tuple(graph), tables=tuple(tables))
 
-    def expectations(self, model: Model, free: int) -> Expectations:
-        """Under the rules, with the decision `free` cut off from its parents so that each option can be tried."""
+    def expectations(
+        self, model: Model, free: int | None = None, policies: Mapping[int, Floats] | None = None
+    ) -> Expectations:
+        """Under `policies`, or else the rules. The decision `free` is cut off from its parents, to try each option."""
         sums = Expectations(model, dict(self.given.given), dict(self.given.do))
         for d, rule in self.rules.items():
             sums.inform(d, () if d == free else rule.parents)
-            sums.policies[d] = np.ones(sums.sizes[d]) if d == free else rule.table
+            sums.policies[d] = np.ones(sums.sizes[d]) if d == free else (policies or {}).get(d, rule.table)
         return sums
 
 

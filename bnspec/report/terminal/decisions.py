@@ -35,7 +35,7 @@ def policy_text(advice: Advice, names: Names) -> str:
         )
     if not advice.options:
         return "\n".join(lines)
-    header = [f"{advice.decision}{', whatever is seen' * bool(advice.policy[0].situations[0].given)}", "utility"]
+    header = [f"{advice.decision}{', whatever is seen' * (len(advice.policy[0].situations) > 1)}", "utility"]
     rows = [[option.state, worth(option.utility)] for option in advice.options]
     for row, option in zip(rows, advice.options, strict=True):
         if option.chance_best is not None:
