@@ -30,7 +30,7 @@ _STEP = 1e-6
 _TO_COMPILE_A_BYTE = 2e-4
 _TO_LOAD = 0.2  # numba, and a kernel from the cache
 _TO_START = 0.7  # the compiler
-_SMALL_JOB = 3.5
+_SMALL_JOB = 4.0
 _SLOW_RUNS = 3  # after which the job is taken to be one that will be run again and again
 
 
@@ -105,7 +105,8 @@ class Kernel:
         if _Process.is_repeated:
             return False
         price = self._price + (0 if _Process.has_waited else _TO_START)
-        if background.is_at(self) or (background.is_running and total < _SMALL_JOB):
+        has_nothing_to_compile = background.is_at(self) and not background.waiting
+        if has_nothing_to_compile or (background.is_running and total < _SMALL_JOB):
             return cost < price / 2  # the code may be ready by then
         return own < price and total < _SMALL_JOB
 
