@@ -37,6 +37,8 @@ def distribution(context: Context, v: int, numbers: Mapping[Text, float], where:
     if len(row) < variable.size:
         absent = [state for code, state in enumerate(variable.states) if code not in row]
         hint = f"add `{absent[0]}: {max(0, 1 - total):.6g}`" if len(absent) == 1 else "give every state, zeros too"
+        if 1 < len(absent) <= 10 and abs(total - 1) <= ROUNDING:
+            hint = f"add `{', '.join(f'{state}: 0' for state in absent)}`"
         raise error("bad-table", f"this row of `{variable.name}` lacks {listing(absent)}", span(), hint=hint)
     if abs(total - 1) > ROUNDING:
         message = f"this row of `{variable.name}` sums to {total:.6g}, not 1"

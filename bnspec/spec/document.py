@@ -203,6 +203,8 @@ def _diagnose(document: Document, fault: ErrorDetails, place: list[tuple[Any, An
     hint = _HINTS.get(kind, "`bnspec schema` lists what each key takes")
     if isinstance(value, list) and path[:1] == ["tables"]:
         hint = "give each number with its state's name, as in `{no: 0.8, yes: 0.2}`"
+    if isinstance(value, Text) and kind == "dict_type" and path[:1] == ["tables"] and "given" in path[2:-1]:
+        hint = "give every state its probability, even where one is certain, as in `{no: 0, yes: 1}`"
     if isinstance(value, dict) and "text" in message:
         hint = "put text that holds `: ` in quotes"
     return error("wrong-value", _EXPECTED.get(kind, message), span, hint=hint, fix=fix)

@@ -146,6 +146,20 @@ def test_mistakes_are_refused_at_their_line(old, new, code):
     assert (found.code, found.spans[0].line > 1) == (code, True)
 
 
+@pytest.mark.parametrize(
+    ("line", "hint"),
+    [
+        ("tables: {Result: {given: {Test=no: none}}}", "even where one is certain"),
+        ("tables: {Result: {given: {Test=no: {none: 1}}}}", "add `low: 0, high: 0`"),
+        ("data: a.csv", "add `hidden: true`"),
+    ],
+)
+def test_the_slips_in_adding_a_test_have_hints_that_mend_them(line, hint):
+    spec("Result\nlow\n", "a.csv")
+    text = "bnspec: 1\nvariables: {Test: {states: [no, yes], decision: true}, Result: [none, low, high]}\n"
+    assert hint in call("validate", spec(text + line), status=2)
+
+
 def test_an_expert_may_estimate_a_predictive_value():
     text = """bnspec: 1
 variables: {Ill: [no, yes], Sign: [no, yes], Treat: {states: [no, yes], decision: true}, Dies: [no, yes]}

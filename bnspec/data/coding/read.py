@@ -187,7 +187,8 @@ class _Reader:
         places, weight, group = {}, None, None
         for v, column in self.readers.items():
             with faults.gathering():
-                places[v] = header.require(column.variable.heading, self.where(column.variable.name))
+                otherwise = ". Name one under `column`, or add `hidden: true` if it was not recorded"
+                places[v] = header.require(column.variable.heading, self.where(column.variable.name), otherwise)
         for name in self.ignore:
             if not header.every(name):
                 with faults.gathering():

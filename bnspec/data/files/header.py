@@ -131,7 +131,8 @@ class Header:
             )
         return found[0] if found else None
 
-    def require(self, name: str, spans: Sequence[Span]) -> int:
+    def require(self, name: str, spans: Sequence[Span], otherwise: str = "") -> int:
+        """`otherwise` ends the hint where no column has a like name."""
         c = self.find(name)
         if c is None:
             names = [name for name in self.file.names if name]
@@ -139,6 +140,6 @@ class Header:
                 "missing-column",
                 f"there is no column `{name}` in {self.file.span.file}",
                 *spans or [self.file.span],
-                hint=did_you_mean(name, set(names) - self.wanted) or f"its columns are {listing(names)}",
+                hint=did_you_mean(name, set(names) - self.wanted) or f"its columns are {listing(names)}{otherwise}",
             )
         return c
