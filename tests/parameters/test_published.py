@@ -12,6 +12,7 @@ from scipy.special import expit, logit
 
 import bnspec
 from bnspec.cli.main import bnspec as command
+from bnspec.parameters.panel.opinions import fit_beta
 
 TREATED, BASELINE = "P(B=yes | A=yes)", "P(B=yes | A=no)"
 RATIO = f"{TREATED} / {BASELINE}"
@@ -305,3 +306,21 @@ def test_a_stored_figure_allows_for_a_link_that_the_search_left_out(tmp_path):
     upper = np.exp(weights @ np.log([78 / 1190 * 1670 / 66, 2.6]) / weights.sum() + 1.645 / np.sqrt(weights.sum()))
     for network in result.network, bnspec.read(tmp_path / "model.json"):
         assert ends(network, odds)[1] == pytest.approx(upper, rel=0.08)
+
+
+@pytest.mark.parametrize("counts", [[4, 1, 56, 4], [2, 0, 90, 10], [2, 0, 400, 1]])
+def test_treated_cases_move_a_ratio_where_a_panel_gives_its_baseline(tmp_path, counts):
+    panel = f"experts: {{One: ['3% <= {BASELINE} <= 8%']}}"
+    network = built(tmp_path, f"{RATIO} = 0.3 (0.15 to 0.6)", more=panel, counts=counts).network
+    baseline = stats.beta(*fit_beta(0.03, 0.08, None)).rvs(NORMALS.shape[1], random_state=0)
+    ratio = np.exp(split(NORMALS[0], *np.log([0.15, 0.3, 0.6])))
+    weights = stats.binom.pmf(counts[1], sum(counts[:2]), baseline)
+    weights *= stats.binom.pmf(counts[3], sum(counts[2:]), baseline * ratio)
+    expected = np.quantile(ratio, [0.5, 0.05, 0.95], weights=weights, method="inverted_cdf")
+    assert list(network.evaluate(RATIO, interval=True)) == pytest.approx(expected, rel=0.1)
+
+
+def test_a_case_does_not_pool_a_ratio_with_a_panel_on_both_of_its_rows(tmp_path):
+    panel = f"experts: {{One: ['3% <= {BASELINE} <= 8%', '3% <= {TREATED} <= 8%']}}"
+    network = built(tmp_path, f"{RATIO} = 0.3 (0.15 to 0.6)", more=panel, counts=[1, 0, 1, 0]).network
+    assert network.evaluate(RATIO) == pytest.approx(0.3, rel=0.03)

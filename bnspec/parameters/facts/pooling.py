@@ -19,18 +19,25 @@ _SLIGHT_GAIN, _SLIGHT_MOVE = 0.04, 0.1
 """In precision, and in deviations. Under both, it was not the cases that moved a figure, and it stays as stated."""
 
 
-def with_cases(facts: Sequence[Fact], system: System, cases: Posterior, start: Floats) -> tuple[list[Fact], Floats]:
+def with_cases(
+    facts: Sequence[Fact], system: System, cases: Posterior, start: Floats, panel: Posterior | None
+) -> tuple[list[Fact], Floats]:
     """Each figure where the studies and the `cases` are likeliest together, with its error there. Then that point.
 
     All are pooled at once, since the cases may show only a product of two, and then their errors are correlated.
+    Where `cases` holds the opinions of a `panel` too, a figure gets only what the cases add to those.
     """
     centre = find_centre(system, replace(cases, noisy=True), start, hold=_HOLD, precision=1e-6)
     own = np.flatnonzero(system.deviations.any(axis=0))
     if not (centre.met and np.isfinite(centre.values[own]).all()):
         return list(facts), start
     stated, values = system.deviations[:, own], centre.values[own]
+    if panel:
+        before = find_centre(system, replace(panel, noisy=True), centre.point, hold=_HOLD, precision=1e-6)
+        if before.met and np.isfinite(before.values[own]).all():
+            values = values - (before.values[own] - system.low[own])
     # A row's variance is bounded, as if by one more case. What that and the other facts say is taken out again.
-    empty = np.where(np.isinf(cases.ess), np.inf, 1)
+    empty = panel.ess + 1 if panel else np.where(np.isinf(cases.ess), np.inf, 1)
     gains, axes = np.linalg.eigh(_precision(system, centre, cases.ess + 1) - _precision(system, centre, empty))
     gained = axes * np.maximum(gains, 0) @ axes.T
     below, above = (np.linalg.inv(gained + np.diag(side**-2)) for side in stated)

@@ -99,13 +99,23 @@ class FactSolver:
         known, counts = problem.known[system.cells], counts[system.cells]
         if not (system.deviations.any() and counts[~known].any()):
             return self
-        alpha, fixed = np.where(known, problem.expert[system.cells], counts + NO_CASES), np.isinf(problem.strengths)
-        ess = np.where(fixed[system.rows][system.row_of], np.inf, system.totals(alpha))
-        cases, start = Posterior(alpha / system.totals(alpha), ess, self._linears(system)), self._likeliest
+        fixed = np.isinf(problem.strengths)[system.rows][system.row_of]
+
+        def seeing(counts: Floats) -> Posterior:
+            alpha = np.where(known, problem.expert[system.cells], counts + NO_CASES)
+            ess = system.totals(alpha)
+            return Posterior(alpha / ess, np.where(fixed, np.inf, ess), self._linears(system))
+
+        # What the cases say of a ratio depends on what the panel says of its baseline.
+        opinions = np.zeros(len(problem.known))
+        for v, pool in problem.pools.items():
+            self.layout.table(opinions, v)[pool.rows] = pool.mean * pool.strength[:, None]
+        opinions = opinions[system.cells]
+        cases, start = seeing(counts + opinions), self._likeliest
         if start is None:
-            start = self.start(system, replace(cases, mean=system.moved(alpha + ~known, np.zeros(()))), 0)
-        pooled = copy(self)
-        pooled.facts, self._likeliest = with_cases(self.facts, system, cases, start)
+            start = self.start(system, replace(cases, mean=seeing(counts + opinions + 1).mean), 0)
+        pooled, panel = copy(self), seeing(opinions) if opinions.any() else None
+        pooled.facts, self._likeliest = with_cases(self.facts, system, cases, start, panel)
         pooled.bounds = {fact: self.bounds.get(fact) or _bounds(fact) for fact in pooled.facts}
         pooled.whole, pooled._linears = pooled.system(pooled.facts), cache(self.linears)
         return pooled
