@@ -4,7 +4,7 @@ A search drops a link that the cases do not prove, which does not prove it absen
 zero, and a fact would be met as if it had no bar.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from itertools import product
 
@@ -14,7 +14,7 @@ from bnspec.compiler.facts import allows_no_effect
 from bnspec.compiler.plan import Plan
 from bnspec.core.diagram import Diagram
 from bnspec.core.expressions import quantities
-from bnspec.core.graph import Graph, ancestors, edges_of, from_edges, reverse
+from bnspec.core.graph import Edge, Graph, ancestors, edges_of, from_edges, reverse
 from bnspec.core.knowledge import Rules
 from bnspec.core.model import Barred, Model, allowed_by, barred_by
 from bnspec.data.coded import Data
@@ -61,6 +61,21 @@ def for_outputs(plan: Plan, graph: Graph, alike: Alike, data: Data | None = None
 
 
 def for_effects(plan: Plan, model: Model, terms: Sequence[Query], data: Data | None = None) -> tuple[Graph, list[Gap]]:
+    """`with_effects`, under the spec's rules."""
+
+    def unstated(links: Sequence[Edge]) -> Collection[Edge]:
+        return () if plan.trust_learned_directions else unstated_edges(plan, from_edges(len(model.graph), links))
+
+    return with_effects(model, terms, _open_rules(plan), unstated, data)
+
+
+def with_effects(
+    model: Model,
+    terms: Sequence[Query],
+    rules: Rules,
+    unstated: Callable[[Sequence[Edge]], Collection[Edge]],
+    data: Data | None = None,
+) -> tuple[Graph, list[Gap]]:
     """The graph in which whatever is set can affect what is asked, and then the gaps that are left.
 
     A weak effect may run through any cause of what is asked, so each gets a link, if `do` would accept its direction.
@@ -69,14 +84,14 @@ def for_effects(plan: Plan, model: Model, terms: Sequence[Query], data: Data | N
     """
     if not (found := gaps(model, terms)):
         return model.graph, []
-    graph, wider = model.graph, Widening(model, model.graph, _open_rules(plan))
+    graph, wider = model.graph, Widening(model, model.graph, rules)
     # The most direct links have the first claim on the room in a table.
     direct = [gap.links[0] for gap in found]
     links = list(dict.fromkeys([*direct, *(link for gap in found for link in gap.links)]))
-    unstated = () if plan.trust_learned_directions else unstated_edges(plan, from_edges(len(graph), links))
+    refused = unstated(links)
     few = {link for gap in found if _new_edges(graph, gap) <= _FEW_EDGES for link in gap.links}
     sure = {*direct, *few}
-    added = [link for link in links if link not in unstated and wider.add(*link, None if link in sure else data)]
+    added = [link for link in links if link not in refused and wider.add(*link, None if link in sure else data)]
     for parent, child in added:
         # A link from a common cause may have been dropped too, which would confound the estimate.
         for cause in graph[parent]:

@@ -3,6 +3,7 @@
 Each row is a Dirichlet of the same mean and variance. A Gaussian copula lets rows err together as those of a regression
 do: all of them, and those that agree on a parent. The draws are then moved inside the constraints, and given the facts.
 A family of another graph is fitted to the counts that the model expects of it, and the stored residuals.
+Those counts have been shrunk once already, so what the prior does to them alone is undone.
 """
 
 from __future__ import annotations
@@ -18,7 +19,7 @@ import numpy as np
 from bnspec.core.arrays import Floats, Ints
 from bnspec.core.diagnostics import BnspecError, Origin, Span, error
 from bnspec.core.executor import SERIAL
-from bnspec.core.graph import Graph
+from bnspec.core.graph import Edge, Graph, ancestors
 from bnspec.core.knowledge import ExpertTable, TableKnowledge
 from bnspec.core.model import Model
 from bnspec.core.seeds import generator
@@ -40,6 +41,7 @@ class StoredPosterior:
         self._model, self._spread, self._span, self._lacking = model, spread, span, lacking
 
     def draws(self, terms: Sequence[Query], count: int, seed: int) -> Iterator[Draws]:
+        from bnspec.pipeline.links import with_effects
         from bnspec.pipeline.statements import rules_of
 
         model, spread = self._model, self._spread
@@ -51,7 +53,12 @@ class StoredPosterior:
         if not (method := METHODS.get(spread.method)) or (spread.constraints and not method.constrained):
             raise error("bad-network", f"the method `{spread.method}` does not fit the model", self._span)
         rules, graphs = rules_of(model, spread), (model.graph, *spread.resampled_graphs(model.variables, model.graph))
-        return over_graphs([widened(model, own, rules, terms) for own in graphs], self._drawing, count, seed)
+
+        def unstated(links: Sequence[Edge]) -> list[Edge]:
+            return [link for link in links if rules.allowed[link[::-1]] and not model.trust_learned_directions]
+
+        linked = (with_effects(replace(model, graph=own), terms, rules, unstated)[0] for own in graphs)
+        return over_graphs([widened(model, own, rules, terms) for own in linked], self._drawing, count, seed)
 
     def _drawing(self, graph: Graph) -> Drawing:
         """A graph on which the statements cannot be met gives way to the model's own."""
@@ -88,9 +95,11 @@ class _OnGraph:
         self._problem = FitProblem(self._layout, self._knowledge, None, 0, SERIAL)
 
     def drawing(self) -> Drawing:
-        model, refit = self._model, self._refit
-        means = [self._rows[v][0] if v in self._rows else refit.tables[v] for v in range(len(self._own))]
-        model = replace(model, tables=tuple(means))
+        means = [
+            self._rows[v][0] if v in self._rows else self._unshrunk(v, table)
+            for v, table in enumerate(self._refit.tables)
+        ]
+        model = replace(self._model, tables=tuple(means))
         if not self._spread.facts:
             return model, self.draws
         from bnspec.parameters.facts.solver import FactSolver
@@ -107,25 +116,54 @@ class _OnGraph:
 
     @cached_property
     def _refit(self) -> Fit:
+        return self._fitted({v: self._raked(v, counts) for v, counts in self._expected.items()})
+
+    @cached_property
+    def _expected(self) -> dict[int, Floats]:
+        """The counts that the model expects of each changed family, with an axis for each member."""
+        return {
+            v: own.cases * posterior(self._stored, [*self._model.graph[v], v])
+            for v, own in enumerate(self._own)
+            if own and v in self._changed
+        }
+
+    @cached_property
+    def _shrinkage(self) -> dict[int, Floats]:
+        """The factor from a fit to the expected counts back to their own shares. It is 1 in a row that has none.
+
+        A family in which an edge has turned has no factor: its prior shrinks what the model's did not.
+        """
+        alike = {v for v in self._changed if v not in ancestors(self._stored.graph, self._model.graph[v])}
+        if not alike:
+            return {}
+        fit, factors = self._fitted(self._expected), {}
+        for v in alike:
+            fitted = fit.tables[v] * fit.counts[v].sum(axis=1, keepdims=True)
+            factors[v] = np.divide(fit.counts[v], fitted, out=np.ones(fitted.shape), where=fitted > 1e-100).clip(1e-9)
+        return factors
+
+    def _unshrunk(self, v: int, tables: Floats) -> Floats:
+        tables = tables * self._shrinkage.get(v, 1)
+        return tables / tables.sum(axis=-1, keepdims=True)
+
+    def _fitted(self, families: dict[int, Floats]) -> Fit:
         """Of the families that differ from the model's. The other tables stand in as fixed, and without parents."""
         from bnspec.parameters.fit import Fitter
 
         variables = self._model.variables
         graph = tuple(parents * (v in self._changed) for v, parents in enumerate(self._model.graph))
         counts = [np.zeros(table_shape(variables, v, parents)) for v, parents in enumerate(graph)]
-        for v, own in enumerate(self._own):
-            if own and v in self._changed:
-                counts[v] = self._expected(v, own.cases).reshape(counts[v].shape)
+        for v, own in families.items():
+            counts[v] = own.reshape(counts[v].shape)
         fixed = {
             v: ExpertTable(v, (), means[:1], math.inf, Origin("", self._span)) for v, (means, _) in self._rows.items()
         }
         knowledge = TableKnowledge(tuple(own for own in self._constraints if own.child in self._changed), fixed)
         return Fitter(variables, graph, knowledge, method=self._spread.method, ess=self._spread.ess).fit(counts)
 
-    def _expected(self, v: int, cases: float) -> Floats:
+    def _raked(self, v: int, counts: Floats) -> Floats:
         """The counts of a changed family, raked to what the cases showed of the variable and each new parent."""
-        model, parents = self._stored, self._model.graph[v]
-        counts = cases * posterior(model, [*parents, v])
+        model, parents, cases = self._stored, self._model.graph[v], float(counts.sum())
         for axis, u in enumerate(parents):
             for a, b in ((u, v), (v, u)):
                 if (own := self._own[a]) and (stored := own.residuals.get(model.variables[b].name)):
@@ -171,7 +209,7 @@ class _OnGraph:
         refitted, stacks = self._refit.draws(count, seed) if self._changed else [], []
         for v, own in enumerate(self._own):
             if v in self._changed:
-                stacks.append(np.array([tables[v] for tables in refitted]))
+                stacks.append(self._unshrunk(v, np.array([tables[v] for tables in refitted])))
             else:
                 rng = generator(seed, "stored", self._model.variables[v].name)
                 stacks.append(_drawn(*self._rows[v], own, row_levels(self._model, v), count, rng))
