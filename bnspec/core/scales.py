@@ -94,7 +94,7 @@ def _plain_order(states: tuple[str, ...]) -> Sequence[str] | None:
 
 
 def _range(state: str) -> dict[str, str] | None:
-    text = fold(state).replace("\u2264", "<=").replace("\u2265", ">=")
+    text = fold(state)
     if len(text) > 80:
         return None
     text = text if text.startswith(("(", "[")) else _THOUSANDS.sub("", text)

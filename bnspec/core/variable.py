@@ -22,6 +22,9 @@ _BOUND = re.compile(r"\s*(<=|>=|[<>\u2264\u2265])\s*(\S.*)")
 _TYPOGRAPHIC = {point: point - 0xFEE0 for point in range(0xFF01, 0xFF5F)} | str.maketrans(
     "\u2018\u2019\u201c\u201d\u2010\u2011\u2013\u2014\u2212", "''\"\"-----"
 )
+_SIGNS = {0x2264: "<=", 0x2265: ">="}
+# The spaces in `> 50` and `20 - 50`.
+_LOOSE = re.compile(r"(?:(?<=[<>])|(?<=[<>]=)) (?=[-.\d])|(?<=\d) (?=- ?\d)|(?:(?<=\d-)|(?<=\d -)) (?=\d)")
 # The apostrophe with which a CSV file keeps a spreadsheet from computing a cell.
 _FORMULA_GUARD = re.compile(r"^'(?=\s*[=@+-])")
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
@@ -37,7 +40,7 @@ def number(text: str) -> Decimal | None:
 def bound(text: str) -> tuple[str, str] | None:
     """The sign and the rest of a censored value, such as a laboratory's `<5`."""
     found = _BOUND.fullmatch(text)
-    return found and (found[1].replace("\u2264", "<=").replace("\u2265", ">="), found[2])
+    return found and (found[1].translate(_SIGNS), found[2])
 
 
 def cut_text(value: float) -> str:
@@ -60,7 +63,8 @@ def tidy(text: str) -> str:
 def fold(text: str) -> str:
     """`text` without its letter case, stray spaces and typographic punctuation."""
     text = _FORMULA_GUARD.sub("", text)
-    return (tidy(text) if text.isascii() else tidy(text).translate(_TYPOGRAPHIC)).casefold()
+    text = tidy(text) if text.isascii() else tidy(text).translate(_TYPOGRAPHIC).translate(_SIGNS)
+    return (_LOOSE.sub("", text) if " " in text else text).casefold()
 
 
 def _lookup(pairs: Iterable[tuple[Key, int]]) -> dict[Key, int | None]:

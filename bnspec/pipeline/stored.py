@@ -144,7 +144,8 @@ class _OnGraph:
 
     def _unshrunk(self, v: int, tables: Floats) -> Floats:
         tables = tables * self._shrinkage.get(v, 1)
-        return tables / tables.sum(axis=-1, keepdims=True)
+        tables /= tables.sum(axis=-1, keepdims=True)
+        return tables
 
     def _fitted(self, families: dict[int, Floats]) -> Fit:
         """Of the families that differ from the model's. The other tables stand in as fixed, and without parents."""

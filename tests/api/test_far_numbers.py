@@ -66,6 +66,24 @@ def test_a_number_a_little_outside_or_within_a_stated_range_takes_the_outer_bin(
         assert found.to_numpy() == pytest.approx(network.table("Ill").to_numpy())
 
 
+@pytest.mark.parametrize(
+    ("values", "cut", "far"),
+    [
+        (range(40), 4, [0, 1]),
+        (np.linspace(0.1, 500, 200), 4, [0, 1]),
+        (np.linspace(0.1, 500, 20), 4, []),  # Too few to tell.
+        (np.linspace(-3, 500, 200), 4, []),
+        (range(40), 0, []),  # The spec expects some.
+    ],
+)
+@pytest.mark.filterwarnings("ignore")
+def test_a_negative_code_is_not_the_lowest_bin_of_a_count_or_an_amount(values, cut, far):
+    cases = pd.DataFrame({"Nodes": values, "Ill": np.resize(["no", "yes"], len(values))})
+    spec = {"bnspec": 1, "variables": {"Nodes": {"cuts": [cut]}, "Ill": ["no", "yes"]}, "edges": ["Nodes -> Ill"]}
+    found = bnspec.run(spec, data=cases).network.predict(pd.DataFrame({"Nodes": [-1, -99, 0, 2]}), "Ill")
+    assert found.attrs["far"].get("Nodes", []) == far
+
+
 def test_a_lock_does_not_hold_the_extreme_cases(tmp_path):
     CASES.to_csv(tmp_path / "cases.csv", index=False)
     (tmp_path / "spec.yaml").write_text("bnspec: 1\ndata: cases.csv\nvariables: {Age: {cuts: [50]}, Ill: [no, yes]}\n")

@@ -6,6 +6,7 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
+import bnspec
 from bnspec.cli.main import bnspec as cli
 from bnspec.core.diagnostics import BnspecError
 from bnspec.data.drafting.draft import draft
@@ -50,6 +51,21 @@ def test_each_kind_of_column(tmp_path):
     assert variables["Colour"] == {"states": ["blue, dark", "red"], "ordered": "false"}
     assert variables["Sign"] == ["-", "+"]
     assert (cases.coded().count, cases.missing(0)) == (200, 3)
+
+
+@pytest.mark.parametrize("years", [2, 3, 12])
+def test_a_draft_for_prediction_takes_later_years(tmp_path, years):
+    rng = np.random.default_rng(0)
+    year = 2000 - rng.integers(0, years, 600)
+    cases = pd.DataFrame({"Year": year, "Stage": rng.integers(1, 4, 600), "Died": rng.random(600) < (2002 - year) / 20})
+    cases.to_csv(tmp_path / "cases.csv", index=False)
+    (spec := tmp_path / "spec.yaml").write_text(draft(tmp_path / "cases.csv", spec, "Died"))
+    network = bnspec.read(spec)
+    last, later = network.predict(pd.DataFrame({"Year": [2000, 2004], "Stage": 1}), "Died").to_numpy()
+    assert (len(network.variables["Year"]), later) == (years, pytest.approx(last))
+    with pytest.raises(BnspecError, match="to take other numbers, give it `cuts`") as failure:
+        network.predict(pd.DataFrame({"Year": [2000], "Stage": 33}), "Died")
+    assert "did you mean" not in str(failure.value)
 
 
 @pytest.mark.parametrize(("last", "cases"), [("no,no,5", 42), ("yes,no,5", 4)])

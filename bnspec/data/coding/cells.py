@@ -213,10 +213,13 @@ def codes(cells: Cells, variable: Variable) -> Codes:
             else "list a marker of unknown values under `missing`, "
             "or set `unknown` to `missing` to read every such value as a gap"
         )
+        # A number among numbers is a new value, such as a later year, and no misspelling.
+        is_new = variable.size > 2 and None not in map(number, (text, *variable.states))
+        advice = "to take other numbers, give it `cuts` in their place; otherwise " * is_new + advice
         return error(
             "unknown-value",
             f"{shown(text)} in column `{cells.name}` is not a state of `{variable.name}`",
-            span.saying(did_you_mean(text.strip(), known)),
+            span.saying("" if is_new else did_you_mean(text.strip(), known)),
             hint=f"its states are {listing(variable.states)}; {advice}",
         )
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _QUESTION, _LEFT_OUT, _CHECK = "# QUESTION: ", "# LEFT OUT: ", "# CHECK: "
+_YEAR = re.compile(r"(19|20)\d\d")
 
 
 def draft(data_path: Path, spec_path: Path, target: str | None = None, **options: Any) -> str:
@@ -101,7 +103,15 @@ def _aimed(target: str, proposals: Sequence[Proposal], found: FileProfile) -> Pr
     for proposal in proposals:
         if proposal.cuts and not proposal.question and proposal.name not in {target, *censored}:
             proposal.automatic = True
+        elif proposal.name != target and not proposal.question and _are_years(proposal.states):
+            # New cases come from later years, which a list of states would refuse.
+            proposal.cuts, proposal.states = sorted(map(float, proposal.states))[1:], []
+            proposal.note = "a bin a year; a later year counts as the last"
     return by_name[target]
+
+
+def _are_years(states: Sequence[str]) -> bool:
+    return len(states) > 1 and all(map(_YEAR.fullmatch, states))
 
 
 def open_questions(spec: Path) -> list[Diagnostic]:
