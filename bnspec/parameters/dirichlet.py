@@ -229,12 +229,14 @@ class TruncatedDirichlet:
         cells, stack = self._feasible.cells, self._feasible.stack
         plain = chains(self._feasible, self._counts[cells], self._prior[cells], *self._near_mean)
         found: list[Chain | MixtureChain] = list(plain)
-        for b, region in enumerate(stack.regions):
-            pool, width = self.pools.get(region.child), self._layout.shapes[region.child][1]
-            if pool and np.isin(np.array(region.cells) // width, pool.rows).any():
-                from bnspec.parameters.panel.chain import MixtureChain
+        for v, pool in self.pools.items():
+            if blocks := [b for b, region in enumerate(stack.regions) if region.child == v]:
+                from bnspec.parameters.panel.chain import with_mixture
 
-                found[b] = MixtureChain(plain[b], region, width, self._alpha[cells[stack.cells(b)]], pool)
+                own = [plain[b] for b in blocks], [stack.regions[b] for b in blocks]
+                mixed = with_mixture(*own, self._layout.table(self._alpha, v), pool, self._problem.seed)
+                for b, chain in zip(blocks, mixed, strict=True):
+                    found[b] = chain
         return found
 
     @cached_property

@@ -130,6 +130,58 @@ def test_influences_that_few_draws_meet_do_not_mix_the_experts():
     assert network.evaluate("P(B=yes | A=s2) - P(B=yes | A=s0)") == pytest.approx((kept[2] - kept[0]).mean(), abs=0.015)
 
 
+def ordered_rows(said, columns=1, **more):
+    """Each expert gives a range for each state of `A`, the same for all of `C`, and `A increases B`."""
+    sizes = {"A": len(next(iter(said.values()))), "C": columns}
+    states = {name: [f"s{k}" for k in range(size)] for name, size in sizes.items() if size > 1}
+    experts = {
+        name: [f"{low:.4f} <= P(B=yes | A=s{k}, ...) <= {high:.4f}" for k, (low, high) in enumerate(own)]
+        for name, own in said.items()
+    }
+    variables = {name: {"states": own, "ordered": True} for name, own in states.items()} | {"B": ["no", "yes"]}
+    even = {name: {"p": dict.fromkeys(own, 1 / len(own)), "strength": "fixed"} for name, own in states.items()}
+    edges = [f"{name} -> B" for name in states]
+    return spec(experts, variables=variables, edges=edges, tables=even, constraints=["A increases B"], **more)
+
+
+@pytest.mark.parametrize("said", [[(0.2, 0.4)], [(0.19, 0.21), (0.3, 0.7)]])
+def test_ordering_rows_that_are_alike_only_sorts_them(said):
+    """One draw in 3,628,800 is in order, whoever the expert is."""
+    network = bnspec.run(ordered_rows({f"E{k}": [ends] * 10 for k, ends in enumerate(said)})).network
+    normals = np.random.default_rng(0).multivariate_normal(np.zeros(10), (2 * np.eye(10) + 1) / 3, 20_000)
+    drawn = np.sort(np.vstack([quantiles(ends, normals) for ends in said]))
+    for query, values in {"P(B=yes)": drawn.mean(axis=1), "P(B=yes | A=s9)": drawn[:, 9]}.items():
+        expected = [values.mean(), *np.quantile(values, [0.05, 0.95])]
+        assert list(network.evaluate(query, interval=True)) == pytest.approx(expected, abs=0.01 * len(said) ** 1.5)
+
+
+def test_an_order_by_two_parents_leaves_the_level_as_unsure_as_it_was():
+    """Rows that are alike are as likely to be in order at one level as at another, and so for either expert."""
+    own = ordered_rows({"Ann": [(0.1, 0.3)] * 6, "Bo": [(0.3, 0.7)] * 6}, 6)
+    found = bnspec.run(own | {"constraints": ["A increases B", "C increases B"]}).network.evaluate(
+        "P(B=yes)", interval=True
+    )
+    normals = np.random.default_rng(0).normal(0, (1 / 3 + 1 / 18 + 1 / 108) ** 0.5, 20_000)
+    levels = np.hstack([quantiles(ends, normals) for ends in ((0.1, 0.3), (0.3, 0.7))])
+    assert list(found) == pytest.approx([levels.mean(), *np.quantile(levels, [0.05, 0.95])], abs=0.025)
+
+
+@pytest.mark.parametrize(("rows", "columns", "slope"), [(7, 1, -0.002), (7, 1, -0.02), (2, 12, -0.02)])
+def test_an_expert_loses_weight_as_far_as_they_contradict_an_influence(rows, columns, slope):
+    lines = {"Ann": (0.1, 0.002), "Bo": (0.4, slope)}
+    said = {name: [(low + k * s, low + 0.2 + k * s) for k in range(rows)] for name, (low, s) in lines.items()}
+    rng, kept = np.random.default_rng(0), []
+    shares = [((1, 1), 1 / 3), ((rows, 1), 1 / 6), ((1, columns), 1 / 6), ((rows, columns), 1 / 3)]
+    shares = shares if columns > 1 else [((1, 1), 1 / 3), ((rows, 1), 2 / 3)]
+    normals = sum(rng.normal(0, share**0.5, (*shape, 800_000 // columns)) for shape, share in shares)
+    for own in said.values():
+        scores = np.linspace(-6, 6, 200)
+        drawn = np.array([np.interp(z, scores, quantiles(ends, scores)) for ends, z in zip(own, normals, strict=True)])
+        kept += [drawn[..., (np.diff(drawn, axis=0) >= 0).all(axis=(0, 1))].mean(axis=(0, 1))]
+    network = bnspec.run(ordered_rows(said, columns)).network
+    assert network.evaluate("P(B=yes)") == pytest.approx(np.hstack(kept).mean(), abs=0.02)
+
+
 def test_rows_with_many_cases_err_on_their_own():
     data = pd.DataFrame(
         [(f"a{k}", "yes" if n < 600 else "no") for k in range(10) for n in range(2000)], columns=[*"AB"]

@@ -1,6 +1,6 @@
 """Samples a region in which some rows have a mixture, not a Dirichlet."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import islice
 
@@ -9,16 +9,15 @@ import numpy as np
 from bnspec.core import seeds
 from bnspec.core.arrays import Floats, Ints
 from bnspec.core.executor import checkpoint
-from bnspec.parameters.constraints.region import Region
+from bnspec.parameters.constraints.region import MAX_REGION_CELLS, Region
 from bnspec.parameters.constraints.sampler import Chain, ChainSummary
 from bnspec.parameters.layout import TAILS
+from bnspec.parameters.panel.joint import JointRegions
 from bnspec.parameters.panel.mixture import Mixture, Shared
 
 _MOVES, _MOST_SWEEPS = 6, 60
 _CELLS = 500_000
 """In all the walkers of a summary."""
-_MOST_BATCHES, _ENOUGH = 50, 1_000
-"""Of rejection sampling, and the draws that those must give."""
 
 Proposal = Callable[[int, np.random.Generator, Shared | None], Floats]
 
@@ -30,24 +29,31 @@ class MixtureChain:
     constraints leave the mixture no room, as an equality does, the row stays with the Dirichlet of the same moments.
 
     A walker keeps its expert and their error in the table's level, so the constraints have no say on those. A region
-    with several of the panel's rows is therefore sampled by rejection if it can be.
+    with several of the panel's rows is therefore left to `joint` if it can be.
     """
 
-    def __init__(self, start: Chain, region: Region, width: int, alpha: Floats, mixture: Mixture) -> None:
-        """`alpha` has the Dirichlets' parameters, by cell of the region."""
+    def __init__(
+        self, start: Chain, region: Region, alpha: Floats, mixture: Mixture, joint: JointRegions | None
+    ) -> None:
+        """`alpha` has the Dirichlets' parameters of the whole table."""
         self.name, self._start, self._region = start.name, start, region
-        self._width, self._alpha, self._mixture = width, alpha, mixture
+        self._width, self._alpha, self._mixture, self._joint = (
+            alpha.shape[1],
+            alpha.ravel()[region.cells],
+            mixture,
+            joint,
+        )
 
     def draws(self, count: int, seed: int) -> Floats:
-        if (cells := self._by_rejection(count, seed)) is not None:
+        if (cells := self._jointly(count, seed)) is not None:
             return cells
         cells = self._start.draws(count, seed)
         self._burn_in(self._sweeps(cells, seed))
         return cells
 
     def sample(self, seed: int, target: float, spare: int) -> ChainSummary:
-        count = int(np.clip(_CELLS // len(self._region.cells), 500, 4000))
-        if (cells := self._by_rejection(count, seed)) is not None:
+        count = int(np.clip(self._joint.batch if self._joint else _CELLS // len(self._region.cells), 500, 4000))
+        if (cells := self._jointly(count, seed)) is not None:
             means, length = cells, 1
         else:
             sweeps = self._sweeps(cells := self._start.draws(count, seed), seed)
@@ -57,31 +63,8 @@ class MixtureChain:
         error = float(means.std(axis=0).max() / np.sqrt(count))
         return ChainSummary(means.mean(axis=0), lower, upper, cells.var(axis=0), error, count * length)
 
-    def _by_rejection(self, count: int, seed: int) -> Floats | None:
-        region, rng, kept = self._region, seeds.generator(seed, "panel", *self.name), list[Floats]()
-        pooled, own = self._pooled
-        if len(own) < 2 or region.equalities:
-            return None
-        batch = int(np.clip(_CELLS // len(region.cells), 100, 4000))
-        while sum(map(len, kept)) < count and len(kept) < _MOST_BATCHES:
-            checkpoint()
-            cells = np.empty((batch, len(region.cells)))
-            for places in (region.rows[k] for k in np.setdiff1d(np.arange(len(region.rows)), pooled)):
-                cells[:, places] = rng.dirichlet(self._alpha[places], batch)
-            cells[:, [region.rows[k] for k in pooled]] = self._mixture.draws(own, batch, rng)
-            for _, _, columns, factors, bounds in self._rows:
-                cells = cells[(cells[:, columns] @ factors <= bounds).all(axis=1)]
-            kept.append(cells)
-            # Three standard errors short of the rate that would give enough.
-            if (sum(map(len, kept)) ** 0.5 + 1.5) ** 2 < len(kept) * _ENOUGH / _MOST_BATCHES:
-                return None
-        return np.resize(np.vstack(kept), (count, len(region.cells)))
-
-    @cached_property
-    def _pooled(self) -> tuple[Ints, Ints]:
-        """The places of the panel's rows among the region's, and among the mixture's."""
-        rows = [self._region.cells[places[0]] // self._width for places in self._region.rows]
-        return np.intersect1d(rows, self._mixture.rows, return_indices=True)[1:]
+    def _jointly(self, count: int, seed: int) -> Floats | None:
+        return self._joint.draws(self._region, count, seed) if self._joint else None
 
     def _burn_in(self, sweeps: Iterator[float]) -> int:
         """Until every row has moved a few times in the average walker. Gives the sweeps that it took."""
@@ -90,7 +73,7 @@ class MixtureChain:
     def _sweeps(self, cells: Floats, seed: int) -> Iterator[float]:
         """Moves `cells` on, and after each sweep tells how often the slowest row has moved so far."""
         rng, moves = seeds.generator(seed, "panel", *self.name), np.zeros(len(self._rows))
-        shared = self._mixture.shared(len(cells), rng) if len(self._pooled[0]) > 1 else None
+        shared = self._mixture.shared(len(cells), rng) if _pooled(self._region, self._mixture) > 1 else None
         while True:
             checkpoint()
             for k, (places, propose, columns, factors, bounds) in enumerate(self._rows):
@@ -123,3 +106,25 @@ class MixtureChain:
         self, place: Ints, alpha: Floats, count: int, rng: np.random.Generator, shared: Shared | None
     ) -> Floats:
         return self._mixture.draws(place, count, rng, shared)[:, 0] if len(place) else rng.dirichlet(alpha, count)
+
+
+def _pooled(region: Region, mixture: Mixture) -> int:
+    """How many of its rows the panel estimates."""
+    return len(np.intersect1d(np.array(region.cells) // mixture.order.shape[2], mixture.rows))
+
+
+def with_mixture(
+    plain: Sequence[Chain], regions: Sequence[Region], alpha: Floats, mixture: Mixture, seed: int
+) -> list[Chain | MixtureChain]:
+    """For the regions of one table, in place of their `plain` chains."""
+    several = [region for region in regions if _pooled(region, mixture) > 1 and not region.equalities]
+    is_small = sum(len(region.cells) for region in several) <= MAX_REGION_CELLS
+    joints: dict[Region, JointRegions] = {}
+    points = {region: chain.start[: chain.cells] for chain, region in zip(plain, regions, strict=True)}
+    for group in [several] if several and is_small else [[region] for region in several]:
+        own = seeds.derive(seed, "panel", plain[0].name[0], group[0].cells[0])
+        joints |= dict.fromkeys(group, JointRegions({region: points[region] for region in group}, alpha, mixture, own))
+    return [
+        MixtureChain(chain, region, alpha, mixture, joints.get(region)) if _pooled(region, mixture) else chain
+        for chain, region in zip(plain, regions, strict=True)
+    ]

@@ -18,7 +18,7 @@ from bnspec.parameters.panel.opinions import RowOpinion, row_opinions
 
 MAX_CELLS = 200_000
 """Of one table: the cells of the rows with an estimate, counted once for each estimate."""
-_SHARE = 1 / 3
+SHARE = 1 / 3
 """Of the variance of an expert's error in a row: one each for the table's level, its parents' effects, and the row."""
 
 Shared = tuple[Floats, Floats]
@@ -49,6 +49,21 @@ class Mixture:
         a, b = self.a + counts[..., :-1], self.b + counts[..., :0:-1].cumsum(axis=2)[..., ::-1]
         evidence = (betaln(a, b) - betaln(self.a, self.b)).sum(axis=2)
         return replace(self, log_weights=self.log_weights + evidence, a=a, b=b)
+
+    def over(self, rows: Ints, alpha: Floats) -> Mixture:
+        """Of just these rows. One that nobody estimates has the Dirichlet `alpha`, and errs on its own."""
+        places, alpha = self.rows.searchsorted(rows).clip(max=len(self.rows) - 1), np.maximum(alpha, 1e-12)[:, None]
+        pooled = (self.rows[places] == rows)[:, None, None]
+        return replace(
+            self,
+            rows=rows,
+            log_weights=self.log_weights[places],
+            experts=self.experts[places],
+            order=np.where(pooled, self.order[places], np.arange(alpha.shape[2])),
+            a=np.where(pooled, self.a[places], alpha[..., :-1]),
+            b=np.where(pooled, self.b[places], alpha[..., :0:-1].cumsum(axis=2)[..., ::-1]),
+            stated=pooled * self.stated[places],
+        )
 
     @cached_property
     def weights(self) -> Floats:
@@ -96,6 +111,11 @@ class Mixture:
     def shared(self, count: int, rng: np.random.Generator) -> Shared:
         return rng.gumbel(size=(count, self.experts.max() + 1)), rng.standard_normal((count, 1, self.order.shape[2]))
 
+    def chosen(self, places: Ints, luck: Floats) -> Ints:
+        """By draw and row, the place of the expert whom it follows."""
+        chosen: Ints = (self.log_weights[places] + luck[:, self.experts[places]]).argmax(axis=2)
+        return chosen
+
     def draws(self, places: Ints, count: int, rng: np.random.Generator, shared: Shared | None = None) -> Floats:
         """Of `rows[places]`, as (draw, row, state). Each row has its own mixture exactly, but they err together.
 
@@ -103,8 +123,7 @@ class Mixture:
         expert's errors have a Gaussian copula. Calls with one `shared` have the same expert and level.
         """
         luck, level = shared or self.shared(count, rng)
-        chosen = (self.log_weights[places] + luck[:, self.experts[places]]).argmax(axis=2)
-        bias = self._bias(places, level, rng)
+        chosen, bias = self.chosen(places, luck), self._bias(places, level, rng)
         drawn, later = np.empty(bias.shape), np.arange(bias.shape[2] - 1, 0, -1)
         for expert in np.unique(chosen).tolist():
             order, a, b, stated = (each[places, expert] for each in (self.order, self.a, self.b, self.stated))
@@ -113,7 +132,7 @@ class Mixture:
             own = (own[..., :-1] - own[..., :0:-1].cumsum(axis=2)[..., ::-1] / later) / np.sqrt(1 + 1 / later)
             # What the cases add to a row is not the expert's error.
             kept = stated / (a + b)
-            normals = np.sqrt(kept) * own + np.sqrt(1 - 2 * _SHARE * kept) * rng.standard_normal(own.shape)
+            normals = np.sqrt(kept) * own + np.sqrt(1 - 2 * SHARE * kept) * rng.standard_normal(own.shape)
             # Iman and Conover: the shares take the ranks of the normals.
             shares = rng.beta(a, b, own.shape).clip(1e-300, 1 - 1e-16)
             if len(places) > 1 or shared:
@@ -129,7 +148,7 @@ class Mixture:
         for levels in np.unravel_index(self.rows[places], sizes):
             seen, levels = np.unique(levels, return_inverse=True)
             bias += rng.standard_normal((count, len(seen), states))[:, levels] / math.sqrt(len(sizes))
-        return bias * math.sqrt(_SHARE)
+        return bias * math.sqrt(SHARE)
 
     def _average(self, values: Floats) -> Floats:
         average: Floats = (self.weights[..., None] * values).sum(axis=1)
