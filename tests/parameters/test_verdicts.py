@@ -83,3 +83,26 @@ def test_many_constraints_raise_the_bar_by_holms_steps():
     assert rejected(constraints[2:3]) == [True]
     assert rejected(constraints)[:4] == [True, True, False, False]
     assert not any(rejected(constraints[1:] + constraints[-1:]))
+
+
+def test_two_orders_that_the_data_refute_only_together():
+    """Nothing is known of the middle row, so the best table pools the outer two. The last row is near enough."""
+    family, outer = Family(2, 4), [[30, 70], [70, 30]]
+    orders = [family.says({(row, 1): 1, (row + 1, 1): -1}, "<=", 0) for row in (0, 1)]
+    constraints = [*orders, family.says({(3, 1): 1}, "=", 0.45)]
+    counts = [outer[0], [0, 0], outer[1], [5, 5]]
+    statistic = stats.chi2_contingency(outer, False, "log-likelihood").statistic
+    statistic += stats.power_divergence([5, 5], [5.5, 4.5], lambda_=0).statistic
+    for method in ("posterior", "cml"):
+        found = family.fit(counts, constraints, method=method).verdicts
+        assert [each.rejected for each in found] == [True, True, False]
+        assert found[0].p_value == pytest.approx(stats.chi2.sf(statistic, [3, 4]).mean(), rel=1e-3)
+    assert not any(verdict(family, counts, each).rejected for each in constraints)
+
+
+@pytest.mark.parametrize("cases", [5, 200])
+def test_true_constraints_that_only_just_hold_are_seldom_rejected(cases):
+    family, rng = Family(2, 4), np.random.default_rng(0)
+    orders = [family.says({(row, 1): 1, (row + 1, 1): -1}, "<=", 0) for row in range(3)]
+    fits = (family.fit(rng.multinomial(cases, [0.5, 0.5], 4), orders, method="cml") for _ in range(100))
+    assert sum(any(each.rejected for each in fit.verdicts) for fit in fits) <= 8

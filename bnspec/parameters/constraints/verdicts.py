@@ -13,11 +13,13 @@ from bnspec.core.tables import row_names
 from bnspec.parameters.constraints.feasible_set import FeasibleSet
 from bnspec.parameters.constraints.linear import Linear
 from bnspec.parameters.constraints.records import RowCounts, Verdict
-from bnspec.parameters.layout import TableLayout
+from bnspec.parameters.layout import TableLayout, largest
 
 FALSE_ALARMS = 0.05
 """The chance that any constraint at all is rejected when all of them are true."""
-_SHOWN_ROWS = 40
+_JOINT_ALARMS = 0.01
+"""The same for the tests of whole tables. It fits in what the others, which are cautious, leave unspent."""
+_SHOWN_ROWS, _TIGHT = 40, 1e-5
 
 
 @kernel(steps=lambda counts: 200 * counts.size)
@@ -73,6 +75,8 @@ def judge(feasible: FeasibleSet, counts: Floats, table: Floats) -> tuple[Verdict
     ]
     p_values = np.array([p_value for p_value, _ in tests])
     rejected = holm(p_values)
+    for owner, (p_value, rows) in _refuted_together(feasible, counts, table, rejected):
+        tests[owner], rejected[owner] = (p_value, tests[owner][1] or rows), True
     slacks = np.full(len(tests), np.inf)
     np.minimum.at(slacks, statements.owners, np.where(statements.equal, 0, np.maximum(statements.slack(table), 0)))
     return tuple(
@@ -91,6 +95,58 @@ def judge(feasible: FeasibleSet, counts: Floats, table: Floats) -> tuple[Verdict
             feasible.constraints, slacks, rejected, tests, strict=True
         )
     )
+
+
+def _refuted_together(
+    feasible: FeasibleSet, counts: Floats, table: Floats, rejected: Bools
+) -> list[tuple[int, tuple[float, dict[int, Linear]]]]:
+    """Tests all of a table's constraints at once, where none is rejected alone, and blames those that hold it back.
+
+    The likelihood ratio has a chi-bar-squared tail, which Perlman (1969) bounds by the number of statements.
+    """
+    layout, statements, cells = feasible.layout, feasible.statements, feasible.cells
+    children = np.array([constraint.child for constraint in feasible.constraints], np.int64)
+    tried = np.setdiff1d(np.flatnonzero(np.bincount(children) > 1), children[rejected])
+    seen = np.zeros(len(counts))
+    seen[cells] = counts[cells] * np.isin(layout.variable_of[feasible.rows], tried)
+    if not seen.any():
+        return []
+    from scipy.special import chdtrc, xlogy
+
+    totals, owners = layout.totals(seen), layout.variable_of[layout.row_of]
+    shares = np.where(totals[layout.row_of] > 0, seen / np.maximum(totals, 1e-300)[layout.row_of], table)
+    free = np.bincount(layout.variable_of, (totals > 0) * (np.bincount(layout.row_of) - 1))[tried]
+    # As in `_tail`, twice what many cases need covers having few.
+    sides = np.bincount(children[statements.owners], 1 + statements.equal, tried[-1] + 1)[tried]
+    freedom = np.minimum(2 * free, sides)
+
+    def losses(best: Floats) -> Floats:
+        lost: Floats = xlogy(seen, shares) - xlogy(seen, best)
+        return lost
+
+    def p_values(best: Floats) -> Floats:
+        ratios = np.maximum(np.bincount(owners, losses(best))[tried], 0)
+        tails: Floats = (chdtrc(freedom, 2 * ratios) + chdtrc(np.maximum(freedom - 1, 1), 2 * ratios)) / 2
+        return np.where(freedom > 0, tails, 1)
+
+    # The likeliest table fits no worse than the estimate, so it is seldom needed.
+    level = _JOINT_ALARMS / len(tried)
+    if (p_values(table) > level).all():
+        return []
+    best = feasible.project(shares, totals + 1e-6)
+    refuted = {v: p for v, p in zip(tried.tolist(), p_values(best).tolist(), strict=True) if p <= level}
+    # A region that the cases hardly strain is not blamed for the others.
+    strain = np.zeros(len(counts))
+    strain[cells] = np.bincount(feasible.stack.owners, losses(best)[cells])[feasible.stack.owners]
+    strained = (
+        abs(statements.matrix) @ (strain >= np.minimum(largest(strain, owners, len(layout.shapes)), 2)[owners]) > 0
+    )
+    found: dict[int, tuple[float, dict[int, Linear]]] = {}
+    for k in np.flatnonzero(strained & (statements.equal | (statements.slack(best) < _TIGHT))).tolist():
+        if (v := children[owner := int(statements.owners[k])]) in refuted:
+            rows = (cell // layout.shapes[v][1] for cell in statements.linears[k].factors)
+            found.setdefault(owner, (refuted[v], {}))[1].update(dict.fromkeys(rows, statements.linears[k]))
+    return [*found.items()]
 
 
 def _test(linears: Sequence[Linear], counts: Floats) -> tuple[float, dict[int, Linear]]:
@@ -165,5 +221,5 @@ def _shown(layout: TableLayout, child: int, tables: Sequence[Floats], row: int, 
         row_names(layout.variables, layout.graph[child], row),
         dict(zip(states, counts[row].tolist(), strict=True)),
         tuple(state for cell, state in enumerate(states, row * len(states)) if cell in side.factors),
-        (observed - bound) / max(map(abs, side.factors.values())),
+        max(observed - bound, 0) / max(map(abs, side.factors.values())),
     )
