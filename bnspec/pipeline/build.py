@@ -199,7 +199,8 @@ def _on_own_cases(loaded: LoadedSpec, executor: Executor, *, explain: bool) -> B
         and not (plan.steps or dataset.test or plan.target is not None)
     ):
         return _with_support(plan, build(plan, dataset.cases, executor, source=dataset.source))
-    built = build(plan, dataset.split(plan.seed)[0].coded(), executor, source=dataset.source, explain=explain)
+    data = dataset.split(plan.seed)[0].coded()
+    built = build(plan, data, executor, source=dataset.source, explain=explain)
     notes = list(dataset.copies.warnings if dataset.copies else ())
     if built.em and built.em.hidden:
         from bnspec.pipeline.panel import in_force
@@ -207,7 +208,7 @@ def _on_own_cases(loaded: LoadedSpec, executor: Executor, *, explain: bool) -> B
         pooled = in_force(plan.variables, plan.knowledge.overall_estimates, built.data, built.fit)
         facts = (*plan.facts, *pooled)
         check_labels(loaded.document, built.model, built.knowledge, facts, built.em.hidden)
-        support = Support(unidentified=unidentified(built.model, built.knowledge, facts, built.em.hidden))
+        support = Support(unidentified=unidentified(built.model, built.knowledge, facts, built.em.hidden, data))
         notes += unidentified_warnings(support, built.model.variables, Span(plan.file))
         built = replace(built, model=replace(built.model, support=support))
     return _with_support(plan, replace(built, notes=tuple(notes)))

@@ -10,12 +10,15 @@ import numpy as np
 
 from bnspec.compiler.plan import Plan
 from bnspec.core.arrays import Bools, Floats
-from bnspec.core.graph import ancestors, reverse
+from bnspec.core.expressions import Sum
+from bnspec.core.graph import Graph, ancestors, mutilated, reverse
 from bnspec.core.knowledge import TableKnowledge
 from bnspec.core.model import Model
 from bnspec.core.seeds import generator
 from bnspec.core.support import Support, Unidentified
 from bnspec.core.tables import joint_size
+from bnspec.data.coded import Data
+from bnspec.inference.query import Query
 from bnspec.parameters.constraints.linear import expand, ruled_out
 from bnspec.parameters.facts.records import Fact
 
@@ -81,7 +84,7 @@ def _numbers(model: Model, knowledge: TableKnowledge, v: int, least: float = 0) 
 
 
 def unidentified(
-    model: Model, knowledge: TableKnowledge, facts: Sequence[Fact], hidden: Sequence[str]
+    model: Model, knowledge: TableKnowledge, facts: Sequence[Fact], hidden: Sequence[str], data: Data
 ) -> tuple[Unidentified, ...]:
     """Each hidden variable is tried as if all others were seen, and then with those that share a family with it."""
     graph, children = model.graph, reverse(model.graph)
@@ -97,28 +100,47 @@ def unidentified(
         if any(v in own.hidden for own in found for v in group):
             continue
         tables = sorted(set[int]().union(*(families[v] for v in group)))
-        lacking, free = _freedom(model, knowledge, group, tables)
         # Two studies of one quantity give one number.
-        lacking -= len(
-            {
-                frozenset(replace(own, text="") for own in fact.queries)
-                for fact in facts
-                if _gives_number(fact, group) and not fact.bears_on(graph).isdisjoint(free)
-            }
-        )
+        stated = {
+            frozenset(replace(own, text="") for own in fact.queries): fact.queries
+            for fact in facts
+            if _gives_number(fact, group) and not fact.bears_on(graph).isdisjoint(tables)
+        }
+        patterns = _patterns(data, graph, [v for v in tables if v not in group], unseen)
+        lacking, free = _freedom(model, knowledge, [*stated.values()], group, tables, patterns)
         if lacking > 0:
             found.append(Unidentified(group, free, lacking))
     return tuple(found)
 
 
 def _gives_number(fact: Fact, hidden: Sequence[int]) -> bool:
-    """One that the cases cannot show. An order gives none."""
-    is_order = all(side.terms for side in fact.claim.sides) and "=" not in fact.claim.operators
+    """One that the cases cannot show. An order gives none, nor does a bound that leaves half the range."""
+    sides, operators = fact.claim.sides, fact.claim.operators
+    is_order = all(side.terms for side in sides) and "=" not in operators
+    for side, bound, sign in ((*sides, "<"), (*sides[::-1], ">")) if len(sides) == 2 and "=" not in operators else ():
+        if side == Sum(((1, fact.queries[0]),)) and fact.queries[0].kind == "probability" and not bound.terms:
+            is_order = (1 - bound.constant if sign in operators[0] else bound.constant) <= _HALF
     return not is_order and any(own.do or {*hidden} & {v for v, _ in (*own.events, *own.given)} for own in fact.queries)
 
 
+def _patterns(data: Data, graph: Graph, signs: Sequence[int], unseen: set[int]) -> list[list[int]]:
+    """The sets of these children that a case shows together. One counts as shown if something below it is."""
+    below = reverse(mutilated(graph, signs))
+    known = [
+        np.any([data.codes[u] < data.sizes[u] for u in ancestors(below, [v])], axis=0) | (v in unseen) for v in signs
+    ]
+    if np.all(known, axis=0).any():
+        return [[*signs]]
+    return [np.compress(own, signs).tolist() for own in np.unique(known, axis=1).T]
+
+
 def _freedom(
-    model: Model, knowledge: TableKnowledge, hidden: Sequence[int], tables: Sequence[int]
+    model: Model,
+    knowledge: TableKnowledge,
+    facts: Sequence[Sequence[Query]],
+    hidden: Sequence[int],
+    tables: Sequence[int],
+    patterns: Sequence[Sequence[int]],
 ) -> tuple[int, tuple[int, ...]]:
     """In how many directions these tables can move with no change to the cases or a stated number, and which move.
 
@@ -134,10 +156,12 @@ def _freedom(
     ]
     others = sorted({p for v in tables for p in graph[v]} - {*tables})
     signs = [v for v in tables if v not in hidden]
-    shown, scope = joint_size(variables, [*others, *signs]), [*others, *signs, *hidden]
-    if (joint_size(variables, scope) + starts[-1] + len(numbers)) * max(starts[-1], 100) ** 2 > _MOST_WORK:
-        free = sum(rows * (size - 1) for rows, size in shapes)
-        return free - (shown - joint_size(variables, others)) - len(numbers), tuple(tables)
+    scope, shown = [*others, *signs, *hidden], [joint_size(variables, [*others, *own]) for own in patterns]
+    work = joint_size(variables, scope) * len(patterns) + starts[-1] + len(numbers) + len(facts)
+    if work * max(starts[-1], 100) ** 2 > _MOST_WORK:
+        free, given = sum(rows * (size - 1) for rows, size in shapes), joint_size(variables, others)
+        seen = min(sum(shown) - len(shown) * given, joint_size(variables, [*others, *signs]) - given)
+        return free - seen - len(numbers) - len(facts), tuple(tables)
 
     rng, sizes = generator(0, "identification"), [variables[v].size for v in scope]
     states = {v: np.arange(math.prod(sizes)) // math.prod(sizes[k + 1 :]) % sizes[k] for k, v in enumerate(scope)}
@@ -147,14 +171,35 @@ def _freedom(
         family = (*graph[v], v)
         places.append(start + sum(states[u] * joint_size(variables, family[k + 1 :]) for k, u in enumerate(family)))
         numbers += (dict.fromkeys(range(start + row * size, start + (row + 1) * size), 1.0) for row in range(rows))
-    joint, case = cells[places].prod(axis=0), np.arange(math.prod(sizes)) // joint_size(variables, hidden)
+    joint, blocks = cells[places].prod(axis=0), [np.zeros((len(cells), len(cells)))]
     # The logarithms of the cases' probabilities, by those of the cells.
-    jacobian = np.zeros((shown + len(numbers) + len(cells), len(cells)))
-    for own in places:
-        np.add.at(jacobian, (case, own), joint / np.bincount(case, joint)[case])
-    for row, number in enumerate(numbers, shown):
-        jacobian[row, [*number]] = cells[[*number]] * [*number.values()]
+    for pattern, size in zip(patterns, shown, strict=True):
+        case = np.zeros(len(joint), np.int64)
+        for v in (*others, *pattern):
+            case = case * variables[v].size + states[v]
+        blocks.append(np.zeros((size, len(cells))))
+        for own in places:
+            np.add.at(blocks[-1], (case, own), joint / np.bincount(case, joint)[case])
+    for number in numbers:
+        blocks.append(np.zeros((1, len(cells))))
+        blocks[-1][0, [*number]] = cells[[*number]] * [*number.values()]
+    jacobian = np.vstack([*blocks, *(_gradient(model, own, tables, cells, rng) for own in facts)])
     _, values, axes = np.linalg.svd(jacobian, full_matrices=False)
     null = axes[values < _ROUNDING * values[0]]
     moves = np.add.reduceat((null**2).sum(axis=0), starts[:-1]) > _ROUNDING
     return len(null), tuple(np.compress(moves, tables).tolist())
+
+
+def _gradient(
+    model: Model, queries: Sequence[Query], tables: Sequence[int], cells: Floats, rng: np.random.Generator
+) -> Floats:
+    """Of a fact, by the logarithms of these tables' `cells`. A random sum of its queries stands for its formula."""
+    from bnspec.inference.gradients import QueryFunction
+
+    starts = np.cumsum([0, *(table.size for table in model.tables)])
+    own = np.concatenate([np.arange(starts[v], starts[v + 1]) for v in tables])
+    every, gradient = np.concatenate([table.ravel() for table in model.tables]), np.zeros(starts[-1])
+    every[own] = cells
+    for function in (QueryFunction(model, query, starts) for query in queries):
+        gradient[function.cells] += rng.standard_normal() * function.gradient(every[function.cells])[1]
+    return gradient.take(own)

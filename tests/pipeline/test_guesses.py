@@ -123,12 +123,14 @@ def test_a_stored_model_keeps_its_target_and_what_the_data_rejected(tmp_path):
     assert cli("query", model, "B | A=no").stdout == cli("query", model, "P(B | A=no)").stdout != ""
 
 
-def latent_classes(sizes, classes=2, edges=(), **lines):
-    """A spec in which `H` has a child of each size, with its cases."""
+def latent_classes(sizes, classes=2, edges=(), gaps=(), **lines):
+    """A spec in which `H` has a child of each size, with its cases. Those lack each of the `gaps` by turns."""
     rng, children = np.random.default_rng(0), dict(zip("ABCD", sizes, strict=False))
     chances = np.linspace(0.1, 0.9, classes)[rng.integers(classes, size=400)]
     frame = pd.DataFrame({name: rng.binomial(size - 1, chances) for name, size in children.items()})
     frame["Z"] = rng.binomial(1, chances)
+    for k, names in enumerate(gaps):
+        frame[[*names]] = frame[[*names]].astype("Int64").mask(frame.index.to_series() % len(gaps) == k, axis=0)
     variables = {name: list(range(size)) for name, size in (children | {"Z": 2}).items()}
     variables["H"] = {"states": list(range(classes)), "hidden": True}
     lines["constraints"] = ["H increases A", *lines.get("constraints", ())]
@@ -136,6 +138,7 @@ def latent_classes(sizes, classes=2, edges=(), **lines):
 
 
 ACCURACY = ["80% <= P(A=1 | H=1) <= 95%", "5% <= P(A=1 | H=0) <= 20%"]
+STATED = {"H=0": {0: 0.9, 1: 0.1}, "H=1": {0: 0.1, 1: 0.9}}
 
 
 @pytest.mark.parametrize(
@@ -157,6 +160,22 @@ ACCURACY = ["80% <= P(A=1 | H=1) <= 95%", "5% <= P(A=1 | H=0) <= 20%"]
         (latent_classes([2, 2], constraints=["0.47 <= P(A=1 | H=1) <= 0.95", "P(A=1 | H=0) < 0.2"]), 0),
         (latent_classes([2, 2], facts=["P(A=1 | H=1) = 90% +- 3%", "P(A=1|H=1) = 88% +- 4%"]), 1),
         (latent_classes([2, 2], facts=["P(H=1 | B=1) > P(H=1 | B=0)"]), 2),
+        # Three pairs show three shares and three covariances, for seven numbers. Two pairs show five.
+        (latent_classes([2, 2, 2], gaps="ABC"), 1),
+        (latent_classes([2, 2, 2], gaps="BC"), 2),
+        (latent_classes([2, 2, 2, 2], gaps="CD"), 0),
+        (latent_classes([2, 2], constraints=ACCURACY[:1], facts=["P(A=1 | H=1) = 90% +- 3%"]), 1),
+        (latent_classes([2, 2], constraints=ACCURACY[:1], facts=["P(A=0 | H=1, B=1) = 10% +- 3%"]), 1),
+        (latent_classes([2, 2], facts=["P(A=1 | H=1) = 90% +- 3%", "P(A=0 | H=1) = 10% +- 4%"]), 1),
+        (latent_classes([2, 2], facts=["P(A=1 | H=1) = 90% +- 3%", "P(A=1 | H=0) = 10% +- 4%"]), 0),
+        (latent_classes([2, 2], facts=["P(A=1 | H=1) >= 0.5", "0.5 > P(A=1 | H=0)"]), 2),
+        (latent_classes([2, 2], facts=["P(A=1 | H=1) >= 0.8", "0.2 > P(A=1 | H=0)"]), 0),
+        (latent_classes([2, 2], experts={"Ann": ACCURACY}), 0),
+        (latent_classes([2, 2], experts={"Ann": ACCURACY[:1], "Bo": ACCURACY[:1]}), 1),
+        (latent_classes([2, 2], experts={"Ann": [ACCURACY[0], "0.45 <= P(H=1) <= 0.55"]}), 0),
+        (latent_classes([2, 2], experts={"Ann": [ACCURACY[0], "0.85 <= P(H=1 | A=1) <= 0.95"]}), 0),
+        (latent_classes([2, 2], tables={"A": {"given": STATED, "strength": 50}}), 0),
+        (latent_classes([2], tables={"A": {"given": STATED, "strength": "fixed"}}), 0),
     ],
 )
 def test_a_hidden_variable_is_answered_for_only_if_it_is_identified(case, lacking):

@@ -11,6 +11,7 @@ import bnspec
 from bnspec.core.quoting import quote
 from bnspec.report import wording
 from bnspec.report.decisions import worth
+from tests.pipeline.test_guesses import latent_classes
 from tests.report.support import bar, shares, written
 from tests.support import ROOT, SHARED, brute_joint, needs_shared, random_model
 
@@ -313,3 +314,21 @@ def test_setting_a_variable_shows_no_effect_of_zero_where_the_search_only_found_
     bar(page, 0, 1).click(modifiers=["Shift"])
     expect(page.locator("#findings .problems")).to_be_empty()
     assert float(bar(page, 2, 1).get_attribute("data-p")) == pytest.approx(70 / 250, abs=0.01)
+
+
+def test_nothing_that_hangs_on_an_unidentified_variable_is_shown(visit, tmp_path):
+    spec, frame = latent_classes([2, 2], edges=["A -> B"])
+    address = written(spec, tmp_path, frame)
+    page, (a, b, z, h) = visit(address), range(4)
+    expect(bar(page, h, 0)).to_have_count(0)
+    assert [page.locator(f"#v{v} table").count() for v in (a, b, z, h)] == [0, 0, 1, 0]
+    expect(page.locator(f'#influence a[href="#v{h}"]')).to_have_count(0)
+    bar(page, a, 1).click()
+    assert shares(page)[3] == pytest.approx(frame["B"][frame["A"] == 1].mean(), abs=0.02)
+    expect(page.locator("#moved")).not_to_contain_text("H")
+    bar(page, a, 1).click(modifiers=["Shift"])
+    expect(page.locator(".problems").first).to_contain_text("cannot be set")
+    assert shares(page)[3] == pytest.approx(frame["B"].mean(), abs=0.02)
+    bar(page, b, 1).click(modifiers=["Shift"])
+    assert shares(page)[3] == 1
+    expect(visit(page.url.replace("do.A", "see.H")).locator(".problems").first).to_contain_text("can settle H")

@@ -1,7 +1,7 @@
 """Pictures of one network and of two, and their files."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from bnspec.core.diagnostics import BnspecError, Diagnostic, error, warning
@@ -25,7 +25,7 @@ def network_picture(network: NetworkFile) -> Drawing:
     shares = None
     if 0 < len(network.variables) <= MOST_WITH_BARS and all(table is not None for table in network.tables):
         shares = best_marginals(Diagram(network.model(), network.utilities))
-    cards, arrows = diagram_cards(network.variables, network.utilities, shares)
+    cards, arrows = diagram_cards(network.variables, network.utilities, shares, network.support.unsettled)
     arrows |= {edge: Arrow(open=edge in network.open_edges) for edge in edges_of(network.graph)}
     return draw(network.name, cards, arrows)
 
@@ -39,12 +39,13 @@ def best_marginals(diagram: Diagram, seed: int = 0) -> Marginals | None:
 
 
 def diagram_cards(
-    variables: Sequence[Variable], utilities: Sequence[Utility], shares: Marginals | None
+    variables: Sequence[Variable], utilities: Sequence[Utility], shares: Marginals | None, unsettled: Collection[int]
 ) -> tuple[list[Card], dict[Edge, Arrow]]:
     """A card for each variable and then each utility, and the arrows into the utilities."""
     nodes, graph = with_utilities(variables, ((),) * len(variables), utilities)
     bars = shares.states if shares and len(variables) <= MOST_WITH_BARS else [None] * len(variables)
-    cards = [*map(Card, variables, bars), *(Card(node, utility=True) for node in nodes[len(variables) :])]
+    cards = [Card(x, None if v in unsettled else bars[v]) for v, x in enumerate(variables)]
+    cards += [Card(node, utility=True) for node in nodes[len(variables) :]]
     return cards, dict.fromkeys(edges_of(graph), Arrow())
 
 

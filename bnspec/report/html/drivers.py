@@ -1,7 +1,7 @@
 """Which variables tell most about the outcomes that a spec cares for."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bnspec.compiler.claims import Metric
 from bnspec.compiler.plan import Plan
@@ -36,8 +36,9 @@ def drivers(plan: Plan, model: Model, marginals: Marginals) -> list[Drivers]:
     if not outcomes:
         ends = [v for v, below in enumerate(children) if not below]
         outcomes[max(ends, key=lambda v: (len(ancestors(model.graph, [v])), v))] = None
-    found = []
-    for v in [v for v in outcomes if model.variables[v].size > 1 and (model.graph[v] or children[v])][:MOST_OUTCOMES]:
+    found, unsettled = [], model.support.unsettled
+    linked = (v for v in outcomes if model.variables[v].size > 1 and (model.graph[v] or children[v]))
+    for v in [v for v in linked if v not in unsettled][:MOST_OUTCOMES]:
         state = outcomes[v]
         if state is None:
             state = max(states_of_interest(model.variables[v]), key=marginals.states[v].round(12).__getitem__)
@@ -45,6 +46,9 @@ def drivers(plan: Plan, model: Model, marginals: Marginals) -> list[Drivers]:
         kept = range(len(model.graph)) if whole else sorted(ancestors(model.graph, [v, *children[v]]))
         part = model if whole else _part(model, list(kept))
         analysis = sensitivity(part, kept.index(v), state, cells=0) if whole or is_cheap(part) else None
+        if analysis:
+            settled = (own for own in analysis.variables if model.names.index[own.variable] not in unsettled)
+            analysis = replace(analysis, variables=tuple(settled))
         found.append(Drivers(v, analysis, whole))
     return found
 

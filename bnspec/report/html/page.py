@@ -90,6 +90,11 @@ def report_page(outcome: Run, record: RunFile, *, live: bool = False) -> str:
         review=found,
         children=reverse(model.graph),
         verdicts=verdicts,
+        withheld={
+            model.variables[v].name: own.described(model.variables)
+            for own in model.support.unidentified
+            for v in own.tables
+        },
         explained=[
             {s: None for p in parents for s in found.origins[p, v].statements if (s.why or s.source) and s not in shown}
             for v, parents in enumerate(model.graph)
@@ -135,7 +140,7 @@ def notebook_page(outcome: Run) -> str:
 
 def _drawing(outcome: Run, shares: Marginals | None, origins: Mapping[Edge, EdgeOrigin], *, linked: bool) -> Drawing:
     model = outcome.build.model
-    cards, arrows = diagram_cards(model.variables, outcome.plan.utilities, shares)
+    cards, arrows = diagram_cards(model.variables, outcome.plan.utilities, shares, model.support.unsettled)
     if linked:
         cards = [replace(card, link="#decision" if card.utility else f"#v{v}") for v, card in enumerate(cards)]
     arrows |= {

@@ -6,7 +6,7 @@ from typing import Any
 
 from bnspec.compiler.claims import Output
 from bnspec.core.diagram import TOTAL, Diagram, Utility
-from bnspec.core.expressions import Abs, Product, Sum
+from bnspec.core.expressions import Abs, Product, Sum, quantities
 from bnspec.core.model import Model
 from bnspec.core.quoting import quote
 from bnspec.core.variable import Variable
@@ -17,6 +17,7 @@ from bnspec.inference.missing_links import could_affect
 from bnspec.inference.open_edges import unstated_at
 from bnspec.inference.query import Likelihood, Query, state_values, utility_query
 from bnspec.inference.reduction import Factors
+from bnspec.inference.unidentified import hangs_on
 
 _MOST_TABLE_CELLS, _MOST_PLAN_CELLS, _MOST_OUTPUTS = 200_000, 5_000_000, 40
 
@@ -34,7 +35,15 @@ def what_if(diagram: Diagram, outputs: Sequence[Output]) -> dict[str, Any] | Non
     elimination = best_plan([*factors.scopes, *(utility.parents for utility in utilities)], factors.sizes)
     if elimination.cells > _MOST_PLAN_CELLS:
         return None
-    shown = {output.text: output.plain for output in outputs}
+    unsettled, everything = model.support.unsettled, range(len(model.graph))
+    # The reader may add any finding, so setting a variable must settle the joint distribution of all the others.
+    seen = tuple((v, ()) for v in everything if v not in unsettled)
+    confounded = {v for v in everything if unsettled and hangs_on(model, Query("", seen, (), ((v, 0),)))}
+
+    def is_told(query: Query) -> bool:
+        return unsettled.isdisjoint(dict(query.given)) and confounded.isdisjoint(dict(query.do))
+
+    shown = {output.text: output.plain for output in outputs if all(map(is_told, quantities(output.plain)))}
     sums = {TOTAL: utilities} | {quote(u.name): (u,) for u in utilities if len(utilities) > 1} if utilities else {}
     for name, own in sums.items():
         shown.setdefault(f"E({name})", Sum(((1.0, utility_query("", model.variables, own)),)))
@@ -49,6 +58,8 @@ def what_if(diagram: Diagram, outputs: Sequence[Output]) -> dict[str, Any] | Non
                 "decision": x.decision,
                 "unstated": unstated_at(model, {v}),
                 "copies": sorted({w for copy in copies_at(model, {v}) for w in (copy.holder, copy.other)} - {v}),
+                "unidentified": v in unsettled,
+                "confounded": v in confounded,
                 "couldAffect": reach.get(v, []),
             }
             for v, x in enumerate(model.variables)

@@ -59,6 +59,10 @@ function understood(key, value) {
   if (!weights.some(Boolean) || !weights.every((weight) => weight >= 0 && weight < Infinity)) {
     return { words, problem: [bdi(name), " has no state ", bdi(value), "."] };
   }
+  if (variable.unidentified) return { words, problem: ["No number of cases can settle ", bdi(name), "."] };
+  if (set && variable.confounded) {
+    return { words, problem: [bdi(name), " cannot be set: what that does hangs on a hidden variable that no number of cases can settle."] };
+  }
   if (set && variable.copies.length) {
     const copies = joined(variable.copies.map((w) => [linkTo(w)]), ", ");
     const why = ", so the data cannot say which one its edges belong to. Add the right ones to the spec's edges.";
@@ -112,7 +116,7 @@ function update() {
   answer = evidence.size ? propagate(plan, evidence) : prior;
   const problems = all.filter(({ problem }) => problem).map(({ problem }) => [...problem, " That finding is left out."]);
   if (!answer.marginals) problems.push(["These findings are impossible: the model gives them probability 0. Remove one."]);
-  untold = new Set();
+  untold = new Set([...plan.variables.keys()].filter((v) => plan.variables[v].unidentified));
   for (const v of evidence.keys()) {
     const found = unlinked(v), more = found.length > MOST_NAMED ? ` and ${found.length - MOST_NAMED} more` : "";
     for (const w of found) untold.add(w);
@@ -220,8 +224,8 @@ function showBar({ group, fill, value, v, states, label, width }) {
 let stateRows = [];
 
 function listStates() {
-  const v = chosen, { states, captions, decision } = plan.variables[v];
-  const likeliest = [...states.keys()].sort((a, b) => prior.marginals[v][b] - prior.marginals[v][a]);
+  const v = chosen, { states, captions, decision, unidentified } = plan.variables[v];
+  const likeliest = (unidentified ? [] : [...states.keys()]).sort((a, b) => prior.marginals[v][b] - prior.marginals[v][a]);
   stateRows = likeliest.slice(0, MOST_STATES).sort((a, b) => a - b).map((k) => {
     const buttons = Object.entries(decision ? { do: "Set" } : { see: "Observe", do: "Set" }).map(([kind, word]) =>
       element("button", { value: kind, ariaLabel: `${word} ${captions[k]}`, onclick: () => toggle(kind, v, k) }, word));
