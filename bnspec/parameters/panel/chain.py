@@ -120,10 +120,9 @@ def with_mixture(
     several = [region for region in regions if _pooled(region, mixture) > 1 and not region.equalities]
     is_small = sum(len(region.cells) for region in several) <= MAX_REGION_CELLS
     joints: dict[Region, JointRegions] = {}
-    points = {region: chain.start[: chain.cells] for chain, region in zip(plain, regions, strict=True)}
     for group in [several] if several and is_small else [[region] for region in several]:
         own = seeds.derive(seed, "panel", plain[0].name[0], group[0].cells[0])
-        joints |= dict.fromkeys(group, JointRegions({region: points[region] for region in group}, alpha, mixture, own))
+        joints |= dict.fromkeys(group, JointRegions(group, alpha, mixture, own))
     return [
         MixtureChain(chain, region, alpha, mixture, joints.get(region)) if _pooled(region, mixture) else chain
         for chain, region in zip(plain, regions, strict=True)

@@ -1,6 +1,6 @@
 """Samples together the regions of a table that compare the panel's rows, since one expert runs through all."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from functools import cached_property
 from threading import Lock
 
@@ -21,15 +21,11 @@ _MOST_BATCHES, _ENOUGH = 50, 1_000
 class JointRegions:
     """By rejection where enough draws meet the constraints, and else by sequential Monte Carlo."""
 
-    def __init__(self, regions: Mapping[Region, Floats], alpha: Floats, pool: Mixture, seed: int) -> None:
-        """Each region has no equality, and comes with a point inside. `alpha` has the whole table's Dirichlets."""
+    def __init__(self, regions: Sequence[Region], alpha: Floats, pool: Mixture, seed: int) -> None:
+        """The regions have no equality. `alpha` has the Dirichlets' parameters of the whole table."""
         self._width, self._seed = alpha.shape[1], seed
         rows = np.unique(np.concatenate([region.cells for region in regions]) // self._width)
         self._mixture = pool.over(rows, alpha[rows])
-        inside = np.zeros(alpha.shape)
-        for region, point in regions.items():
-            inside.flat[region.cells] = point
-        self._inside = inside[rows].T
         linears = [(region.cells, linear) for region in regions for linear in region.inequalities]
         entries = [
             (k, cells[at], factor) for k, (cells, own) in enumerate(linears) for at, factor in own.factors.items()
@@ -69,4 +65,4 @@ class JointRegions:
         from bnspec.parameters.panel.tempering import Tempering
 
         rng = seeds.generator(self._seed, "tempering")
-        return Tempering(self._mixture, self._factors, self._bounds, rng).draws(self._inside)
+        return Tempering(self._mixture, self._factors, self._bounds, rng).draws()

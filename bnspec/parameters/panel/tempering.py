@@ -18,7 +18,8 @@ from bnspec.parameters.panel.mixture import SHARE, Mixture
 
 _CELLS, _DRAWS = 80_000, 4_000
 """In all the particles, and the draws that they leave."""
-_LEAST_RISE, _HIGHEST_PRICE = 1.2, 1e6
+_LEAST_RISE, _HIGHEST_PRICE, _FORBIDDEN = 1.2, 1e5, 1e100
+_FEW, _MOST_MOVES, _BURN_IN = 4, 10_000, 10
 _ENOUGH = 0.3
 """The share of the particles that must meet all constraints, for the others to be dropped."""
 _SCORES, _SPACING = np.linspace(-12, 12, 97, retstep=True)
@@ -64,8 +65,8 @@ class Tempering:
         self._now = _Particles(self._experts(), effects, noise)
         self._excess = self._excess_of(self._now)
 
-    def draws(self, inside: Floats) -> Floats | None:
-        """As (draw, row, state), or None if the mixture has no room. `inside`, by state and row, meets the bounds."""
+    def draws(self) -> Floats | None:
+        """As (draw, row, state). None if the constraints leave the mixture no room."""
         price = 0.0
         while price < _HIGHEST_PRICE and np.mean((excess := self._excess.sum(axis=0)) == 0) < _ENOUGH:
             # The largest rise that leaves most of the particles in effect.
@@ -74,25 +75,31 @@ class Tempering:
             effective = weights.sum(axis=1) ** 2 / (weights**2).sum(axis=1)
             step = max(int((effective > 0.7 * self._count).sum()) - 1, 0)
             price += rises[step]
-            self._resample(weights[step])
+            self._resample(weights[step], self._count)
             self._sweeps(price)
-        if (met := np.where(self._excess.any(axis=0), 0.0, 1.0)).mean() >= _ENOUGH:
-            self._resample(met)
-        elif self._excess.max(axis=0).mean() > 1:
+        many, burn_in = self._count, 0
+        if self._excess.any(axis=0).mean() > 1 - _ENOUGH:
+            # Among hundreds of rows the particles jam, and are all alike. A few are freed, and the rest copy them.
+            self._resample(np.ones(many), _FEW)
+            for _ in range(_MOST_MOVES):
+                checkpoint()
+                self._move_rows(_FORBIDDEN)
+                if not self._excess.any():
+                    break
+            burn_in = _BURN_IN
+        if self._excess.any(axis=0).all():
             return None
+        self._resample(np.where(self._excess.any(axis=0), 0.0, 1.0), many)
         found = []
-        for _ in range(max(_DRAWS // self._count, 4)):
-            self._sweeps(1e100)
-            found.append(self._cells(self._now)[0].reshape(-1, self._count))
-        # Of hundreds of constraints a few are still broken by a hair, which a short step inwards mends.
-        cells, room = np.hstack(found), self._bounds - self._factors @ inside.reshape(-1, 1)
-        over = np.maximum(self._factors @ cells - self._bounds, 0)
-        cells += (over / (over + room + 1e-300)).max(axis=0) * (inside.reshape(-1, 1) - cells)
-        return cells.reshape(*inside.shape, -1).T
+        for _ in range(burn_in + max(_DRAWS // many, 4)):
+            self._sweeps(_FORBIDDEN)
+            found.append(self._cells(self._now)[0].T.copy())
+        return np.vstack(found[burn_in:])
 
-    def _resample(self, weights: Floats) -> None:
-        kept = np.searchsorted(weights.cumsum() / weights.sum(), (np.arange(self._count) + 0.5) / self._count)
+    def _resample(self, weights: Floats, many: int) -> None:
+        kept = np.searchsorted(weights.cumsum() / weights.sum(), (np.arange(many) + 0.5) / many)
         self._now, self._excess = _Particles._make(each.take(kept, -1) for each in self._now), self._excess[:, kept]
+        self._count = many
 
     def _sweeps(self, price: float) -> None:
         """Each proposal leaves the mixture as it is, so only the price decides on it."""
