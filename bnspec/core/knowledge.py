@@ -152,6 +152,14 @@ class CellEstimate:
         return select_rows(variables, parents, {v: [state] for v, state in self.given})
 
 
+@dataclass(frozen=True)
+class Contrast:
+    """What a published ratio or difference compares: one variable, under two conditions."""
+
+    child: int
+    given: tuple[Assignment, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class TableKnowledge:
     constraints: tuple[Constraint, ...] = ()
@@ -159,6 +167,7 @@ class TableKnowledge:
     estimates: tuple[CellEstimate, ...] = ()
     overall_estimates: tuple[CellEstimate, ...] = ()
     """Of probabilities in the whole model. Their `given` is evidence, and need not name parents."""
+    contrasts: tuple[Contrast, ...] = ()
 
     @property
     def every_estimate(self) -> tuple[CellEstimate, ...]:

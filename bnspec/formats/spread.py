@@ -48,6 +48,8 @@ class TableSpread(Strict):
     """A row that a panel estimates, and the log odds of each state at 0.5, 5, 25, 50, 75, 95 and 99.5%."""
     before_facts: tuple[tuple[Size, tuple[Share, ...]], ...] = ()
     """What each row was worth, and its probabilities, in a table that facts rest on."""
+    flat: tuple[int, ...] = ()
+    """The rows whose `before_facts` include a flat prior, which a published figure replaces."""
     cases: Annotated[float, Field(ge=0, le=1e18)] = 0
     """Roughly what the table's cases are worth, where the graph was learned."""
     rivals: tuple[tuple[tuple[str, ...], tuple[int, ...]], ...] = ()
@@ -146,6 +148,7 @@ class Spread(Strict):
                 for other, own in table.residuals.items()
             )
             and len(table.before_facts) in (0, rows)
+            and all(0 <= row < rows for row in table.flat)
             and all(len(row) == size and any(row) for _, row in table.before_facts)
             and all(0 <= row < rows and [*map(len, own)] == [len(LEVELS)] * size for row, own in table.quantiles)
             and all({*parents} <= index.keys() and {*own} <= {*range(self.graphs)} for parents, own in table.rivals)

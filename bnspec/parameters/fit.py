@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from bnspec.core.arrays import Floats
+from bnspec.core.arrays import Bools, Floats
 from bnspec.core.diagnostics import Diagnostic, Origin
 from bnspec.core.executor import SERIAL, Executor
 from bnspec.core.graph import Graph
@@ -19,7 +19,7 @@ from bnspec.data.coded import Data
 from bnspec.parameters.constraints.records import Verdict
 from bnspec.parameters.dirichlet import Distribution, TruncatedDirichlet
 from bnspec.parameters.estimator import Estimate
-from bnspec.parameters.facts.records import Fact, FactVerdict
+from bnspec.parameters.facts.records import Fact, FactVerdict, contrasts
 from bnspec.parameters.layout import TableLayout
 from bnspec.parameters.methods import METHODS
 from bnspec.parameters.problem import FitProblem, Prior
@@ -45,6 +45,8 @@ class Fit:
     warnings: tuple[Diagnostic, ...]
     distribution: Distribution
     facts: tuple[FactVerdict, ...] = ()
+    flat: tuple[Bools, ...] = ()
+    """Whether a published figure takes the place of each row's prior."""
 
     @cached_property
     def lower(self) -> Tables:
@@ -91,6 +93,8 @@ class Fitter:
         """
         self._reviews = reviews
         layout = TableLayout(tuple(variables), graph)
+        if facts:
+            knowledge = replace(knowledge, contrasts=contrasts(facts))
         if knowledge.estimates and not METHODS[method].takes_mixtures:
             from bnspec.parameters.panel.ranges import pooled_ranges
 
@@ -161,6 +165,7 @@ class Fitter:
             warnings,
             distribution,
             facts,
+            layout.by_variable(problem.flat),
         )
 
     def without_facts(self) -> "Fitter":

@@ -55,7 +55,7 @@ class TableLayout:
         ends = pairwise(self.first_cell.tolist())
         return tuple(cells[start:end].reshape(shape) for (start, end), shape in zip(ends, self.shapes, strict=True))
 
-    def by_variable(self, rows: Floats) -> tuple[Floats, ...]:
+    def by_variable(self, rows: NDArray[Any]) -> tuple[NDArray[Any], ...]:
         return tuple(rows[start:end] for start, end in pairwise(self.first_row.tolist()))
 
     def totals(self, cells: Floats) -> Floats:

@@ -9,7 +9,8 @@ import numpy as np
 
 from bnspec.core.arrays import Floats
 from bnspec.core.executor import Executor
-from bnspec.core.knowledge import TableKnowledge
+from bnspec.core.knowledge import Contrast, TableKnowledge
+from bnspec.core.tables import select_rows
 from bnspec.parameters.layout import TableLayout
 
 if TYPE_CHECKING:
@@ -49,6 +50,17 @@ class FitProblem:
             self.pools = pools(layout, knowledge.estimates)
         for v, pool in self.pools.items():
             cells[v][pool.rows], rows[v][pool.rows] = pool.mean, pool.strength
+        self.opinions = np.nan_to_num(self.expert * np.nan_to_num(self.strengths, posinf=0)[layout.row_of])
+        """The cases that experts' rows stand for, by cell. A fixed row has none."""
+        self.flat = np.zeros(len(layout.widths), np.bool_)
+        """The rows that follow from an expert's row and a published figure. A prior of their own would pull on both,
+        so they get a flat one, which is known and can be divided out."""
+        pairs = [own for each in knowledge.contrasts if (own := self.rows_of(each))]
+        stated = np.isfinite(self.strengths) & (self.strengths > 0)
+        # One such row may be the baseline of the next.
+        while found := [a for pair in pairs for a, b in (pair, pair[::-1]) if stated[b] and not self.strengths[a]]:
+            self.flat[found], stated[found], self.strengths[found] = True, True, layout.widths[found]
+        self.expert = np.where(self.flat[layout.row_of], layout.uniform(), self.expert)
         self.given = self.strengths > 0
         """By row."""
         self.known = np.isinf(self.strengths)[layout.row_of] | (self.expert == 0)
@@ -58,6 +70,14 @@ class FitProblem:
             from bnspec.parameters.constraints import feasible_set
 
             self.feasible = feasible_set.prepared(layout, knowledge, np.where(self.known, self.expert, np.nan))
+
+    def rows_of(self, contrast: Contrast) -> list[int]:
+        """Its two rows, or none unless each condition names just the parents."""
+        layout, parents = self.layout, self.layout.graph[contrast.child]
+        if any({v for v, _ in given} != {*parents} for given in contrast.given):
+            return []
+        rows = (select_rows(layout.variables, parents, {v: [state] for v, state in own}) for own in contrast.given)
+        return [int(layout.first_row[contrast.child]) + row for [row] in rows]
 
     def prior(self, means: Floats, ess: Floats | float) -> Prior:
         """A method's own prior, replaced by the expert's in the rows that the expert gave."""

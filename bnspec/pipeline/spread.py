@@ -21,7 +21,7 @@ from bnspec.data.coded import Data
 from bnspec.formats.baseline import BASE
 from bnspec.formats.spread import LEVELS, Spread, TableSpread
 from bnspec.inference import exact
-from bnspec.parameters.facts.records import Fact
+from bnspec.parameters.facts.records import Fact, contrasts
 from bnspec.parameters.fit import Fit
 from bnspec.parameters.layout import TableLayout
 from bnspec.parameters.problem import FitProblem
@@ -61,7 +61,7 @@ def spread_of(posterior: ModelPosterior, masking: Masking | None = None) -> Spre
     if (figures := any(fact.interval for fact in facts)) and not posterior.resampled:
         facts = list(given_cases(built, facts, (masking or fit).counts).facts)
     if facts:  # Facts tie all tables together, so they are imposed again on each draw.
-        knowledge = replace(built.knowledge, overall_estimates=())
+        knowledge = replace(built.knowledge, overall_estimates=(), contrasts=contrasts(facts))
         fit, _ = fit_tables(replace(plan, facts=()), model.graph, knowledge, plan.fit, built.data, Executor(cores()))
     queries = [query for fact in facts for query in fact.queries]
     under_facts = ancestors(model.graph, [v for query in queries for v, _ in (*query.events, *query.given)])
@@ -80,7 +80,7 @@ def spread_of(posterior: ModelPosterior, masking: Masking | None = None) -> Spre
         if v in under_facts:
             rows = zip((worths[v] * factors[v]).clip(1e-6, 1e18).tolist(), shown[v].tolist(), strict=True)
             before = tuple((two_digits(worth), tuple(float(f"{p:.6g}") for p in row)) for worth, row in rows)
-            own = own.model_copy(update={"before_facts": before})
+            own = own.model_copy(update={"before_facts": before, "flat": tuple(np.flatnonzero(fit.flat[v]).tolist())})
         if graphs:
             cases = two_digits(BASE * round(fit.counts[v].sum(axis=1) @ factors[v] / BASE))
             own = own.model_copy(

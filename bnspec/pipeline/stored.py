@@ -93,6 +93,9 @@ class _OnGraph:
         }
         self._knowledge = TableKnowledge(self._constraints, stated)
         self._problem = FitProblem(self._layout, self._knowledge, None, 0, SERIAL)
+        for v, flat in enumerate(self._layout.by_variable(self._problem.flat)):
+            if (own := self._own[v]) and v not in self._changed:
+                flat[list(own.flat)] = True
 
     def drawing(self) -> Drawing:
         means = [
@@ -110,7 +113,12 @@ class _OnGraph:
         if self._spread.pooling:
             shares = (posterior(model, [*parents, v]).ravel() for v, parents in enumerate(model.graph))
             counts = (share * (own.cases if own else 0) for share, own in zip(shares, self._own, strict=True))
-            solver = solver.given(np.concatenate(list(counts)))
+            cases, problem, layout = np.concatenate(list(counts)), self._problem, self._layout
+            # A stored row includes its cases. The rest is known to be the experts' only beside a flat row.
+            stated = np.isin(layout.variable_of, layout.variable_of[problem.flat]) & ~problem.flat
+            worth = layout.totals(problem.opinions)
+            problem.opinions *= (stated * (1 - layout.totals(cases) / np.maximum(worth, 1e-9)).clip(0))[layout.row_of]
+            solver = solver.given(cases)
         imposed = solver.impose(self._layout.join(means), self)
         return replace(model, tables=self._layout.tables(imposed.table)), imposed.distribution.draws
 

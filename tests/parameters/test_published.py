@@ -320,6 +320,61 @@ def test_treated_cases_move_a_ratio_where_a_panel_gives_its_baseline(tmp_path, c
     assert list(network.evaluate(RATIO, interval=True)) == pytest.approx(expected, rel=0.1)
 
 
+STRENGTH = "tables: {B: {given: {A=no: {no: 0.7, yes: 0.3}}, strength: 20}}"
+BASELINES = {
+    STRENGTH: (6, 14),
+    f"experts: {{One: ['2% <= {BASELINE} <= 15%']}}": fit_beta(0.02, 0.15, None),
+}
+FACTOR = 0.3 * 2 ** (NORMALS[0] / 1.959964)
+TREATED_RISKS = {
+    f"{RATIO} = 0.3 (0.15 to 0.6)": lambda p: p * FACTOR,
+    f"{BASELINE} / {TREATED} = 0.3 (0.15 to 0.6)": lambda p: p / FACTOR,
+    "odds(B=yes | A=no) / odds(B=yes | A=yes) = 0.3 (0.15 to 0.6)": lambda p: expit(logit(p) - np.log(FACTOR)),
+    f"{TREATED} - {BASELINE} = 10% (5 to 15)": lambda p: p + 0.1 + 0.05 * NORMALS[0] / 1.959964,
+}
+
+
+@pytest.mark.parametrize("counts", [[16, 4, 19, 1], [4, 1, 56, 4]])
+@pytest.mark.parametrize("figure", TREATED_RISKS)
+@pytest.mark.parametrize("baseline", BASELINES)
+def test_an_experts_baseline_a_papers_effect_and_a_few_cases(tmp_path, baseline, figure, counts):
+    """By importance sampling. The treated risk follows from the other two, and has no prior of its own."""
+    result = built(tmp_path, figure, more=baseline, counts=counts)
+    result.save(tmp_path / "out")
+    risk = np.random.default_rng(1).beta(*BASELINES[baseline], NORMALS.shape[1])
+    weights = np.nan_to_num(stats.binom.pmf(counts[3], sum(counts[2:]), TREATED_RISKS[figure](risk)))
+    weights *= stats.binom.pmf(counts[1], sum(counts[:2]), risk)
+    interval = np.quantile(risk, [0.05, 0.95], weights=weights, method="inverted_cdf")
+    assert result.network.evaluate(BASELINE) == pytest.approx(np.average(risk, weights=weights), rel=0.06)
+    for network in result.network, bnspec.read(tmp_path / "out/model.json"):
+        assert ends(network, BASELINE) == pytest.approx(interval, abs=0.1 * np.ptp(interval))
+
+
+def test_so_where_one_dose_is_compared_with_the_next():
+    data = pd.DataFrame([("high", "no")] * 30 + [("low", "no")] * 9 + [("low", "yes")], columns=[*"AB"])
+    low, high = "P(B=yes | A=low)", "P(B=yes | A=high)"
+    spec = {
+        "bnspec": 1,
+        "variables": {"A": ["no", "low", "high"], "B": ["no", "yes"]},
+        "edges": "A -> B",
+        "tables": {"B": {"given": {"A=no": {"no": 0.8, "yes": 0.2}}, "strength": 10}},
+        "facts": [f"{low} / {high} = 2 (1.6 to 2.5)", f"{low} / {BASELINE} = 0.5 (0.4 to 0.625)"],
+    }
+    risk, (a, b) = np.random.default_rng(1).beta(2, 8, NORMALS.shape[1]), 0.5 * 1.25 ** (NORMALS[:2] / 1.959964)
+    weights = stats.binom.pmf(1, 10, risk * a) * stats.binom.pmf(0, 30, risk * a * b)
+    found = bnspec.run(spec, data=data).network.evaluate(BASELINE)
+    assert found == pytest.approx(np.average(risk, weights=weights), rel=0.08)
+
+
+@pytest.mark.parametrize("counts", [[9, 1, 0, 0], [200, 300, 0, 0]])
+@pytest.mark.parametrize("baseline", BASELINES)
+def test_cases_are_pooled_with_a_figure_and_not_with_an_expert_on_the_same_row(tmp_path, baseline, counts):
+    network = built(tmp_path, f"{BASELINE} = 40% (20 to 52)", more=baseline, counts=counts).network
+    risk = expit(split(NORMALS[0], *logit([0.2, 0.4, 0.52])))
+    expected = quantiles(risk, stats.binom.logpmf(counts[1], sum(counts), risk))[0]
+    assert network.evaluate(BASELINE) == pytest.approx(expected, rel=0.03)
+
+
 def test_a_case_does_not_pool_a_ratio_with_a_panel_on_both_of_its_rows(tmp_path):
     panel = f"experts: {{One: ['3% <= {BASELINE} <= 8%', '3% <= {TREATED} <= 8%']}}"
     network = built(tmp_path, f"{RATIO} = 0.3 (0.15 to 0.6)", more=panel, counts=[1, 0, 1, 0]).network

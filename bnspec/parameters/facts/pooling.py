@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bnspec.core.arrays import Floats
+from bnspec.core.arrays import Bools, Floats
 from bnspec.parameters.facts.centre import Centre, Posterior, find_centre
 from bnspec.parameters.facts.records import Fact
 from bnspec.parameters.facts.studies import restated
@@ -20,25 +20,20 @@ _SLIGHT_GAIN, _SLIGHT_MOVE = 0.04, 0.1
 
 
 def with_cases(
-    facts: Sequence[Fact], system: System, cases: Posterior, start: Floats, panel: Posterior | None
+    facts: Sequence[Fact], system: System, cases: Posterior, start: Floats, ess: Floats
 ) -> tuple[list[Fact], Floats]:
     """Each figure where the studies and the `cases` are likeliest together, with its error there. Then that point.
 
     All are pooled at once, since the cases may show only a product of two, and then their errors are correlated.
-    Where `cases` holds the opinions of a `panel` too, a figure gets only what the cases add to those.
+    `ess` is what each row is worth without them.
     """
     centre = find_centre(system, replace(cases, noisy=True), start, hold=_HOLD, precision=1e-6)
     own = np.flatnonzero(system.deviations.any(axis=0))
     if not (centre.met and np.isfinite(centre.values[own]).all()):
         return list(facts), start
     stated, values = system.deviations[:, own], centre.values[own]
-    if panel:
-        before = find_centre(system, replace(panel, noisy=True), centre.point, hold=_HOLD, precision=1e-6)
-        if before.met and np.isfinite(before.values[own]).all():
-            values = values - (before.values[own] - system.low[own])
     # A row's variance is bounded, as if by one more case. What that and the other facts say is taken out again.
-    empty = panel.ess + 1 if panel else np.where(np.isinf(cases.ess), np.inf, 1)
-    gains, axes = np.linalg.eigh(_precision(system, centre, cases.ess + 1) - _precision(system, centre, empty))
+    gains, axes = np.linalg.eigh(_precision(system, centre, cases.ess + 1) - _precision(system, centre, ess + 1))
     gained = axes * np.maximum(gains, 0) @ axes.T
     below, above = (np.linalg.inv(gained + np.diag(side**-2)) for side in stated)
     deviations = np.sqrt([below.diagonal(), above.diagonal()])
@@ -54,6 +49,17 @@ def with_cases(
             fact = restated(facts[place], system.bounds[own[k]], values[k], deviations[:, k])
             found[place] = replace(fact, correlations=earlier)
     return found, centre.point
+
+
+def informed(system: System, experts: Posterior, start: Floats) -> Bools:
+    """The cells under the figures that the `experts` say something of, with no case at all."""
+    centre = find_centre(system, replace(experts, noisy=True), start, hold=_HOLD, precision=1e-6)
+    own = np.flatnonzero(system.deviations.any(axis=0))
+    if centre.met and np.isfinite(centre.values[own]).all():
+        nothing = np.where(np.isinf(experts.ess), np.inf, NO_CASES)
+        gains = (_precision(system, centre, experts.ess) - _precision(system, centre, nothing)).diagonal()
+        own = own[gains * system.deviations.max(axis=0)[own] ** 2 > _SLIGHT_GAIN]
+    return np.asarray(system.uses[own].any(axis=0))
 
 
 def _precision(system: System, centre: Centre, ess: Floats) -> Floats:

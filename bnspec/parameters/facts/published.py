@@ -13,12 +13,13 @@ from bnspec.core import seeds
 from bnspec.core.arrays import Bools, Floats, Ints
 from bnspec.core.blas import one_blas_thread
 from bnspec.core.expressions import Product
-from bnspec.core.graph import Graph
 from bnspec.inference.query import Query
 from bnspec.parameters.facts.centre import TOLERANCE, Centre, Posterior
 from bnspec.parameters.facts.draws import GivenFacts
 from bnspec.parameters.facts.newton import newton_steps
+from bnspec.parameters.facts.records import contrast
 from bnspec.parameters.facts.system import System
+from bnspec.parameters.problem import FitProblem
 
 _STEPS, _TRIES = 30, 8
 _INTERVAL_DRAWS, _INTERVAL_CELLS = (200, 2_000), 200_000
@@ -98,19 +99,28 @@ class GivenFigures(GivenFacts):
         return chosen[chosen < count], chosen[chosen >= count] - count
 
 
-def flat_tops(system: System, graph: Graph, cases: Floats) -> dict[int, Query]:
-    """By bound, the numerator of each published ratio of rows in a table that has a flat prior.
+def flat_tops(system: System, problem: FitProblem, cases: Floats) -> dict[int, Query]:
+    """By bound, the side of each published ratio whose flat prior is divided out: the numerator, if both have one.
 
     The figure takes the place of that prior, which would otherwise pull the baseline towards one half.
     """
-    flat, found = system.totals(abs(cases - 1)) < 0.01, {}
+    empty, found, sides = system.totals(abs(cases - 1)) < 0.01, {}, {}
     for k, bound in enumerate(system.bounds):
         if any(bound.deviations) and bound.bottom and isinstance(bound.top.only, Product) and len(bound.queries) == 2:
             top, bottom = bound.queries
             v = top.events[0][0]
-            direct = {u for u, _ in (*top.given, *top.do)} <= {*graph[v]}
-            if direct and top.events == bottom.events and (flat & system.uses[k])[system.table_of == v].any():
+            rows = problem.rows_of(own) if (own := contrast(bound.queries)) else []
+            direct = {u for u, _ in (*top.given, *top.do)} <= {*problem.layout.graph[v]}
+            if problem.flat[rows].any():
+                sides[k] = {row: query for row, query in zip(rows, bound.queries, strict=True) if problem.flat[row]}
+            elif direct and top.events == bottom.events and (empty & system.uses[k])[system.table_of == v].any():
                 found[k] = top
+    # A probability's prior goes once, and first by the ratios that have no other side to choose.
+    taken = set()
+    for k in sorted(sides, key=lambda k: len(sides[k])):
+        if left := [(row, query) for row, query in sides[k].items() if (row, query.events) not in taken]:
+            row, found[k] = left[0]
+            taken.add((row, found[k].events))
     return found
 
 

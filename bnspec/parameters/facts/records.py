@@ -1,10 +1,12 @@
 """A fact as it is stated, and what a fit reports about it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from bnspec.core.diagnostics import Origin
 from bnspec.core.expressions import Comparison, Sum, quantities
 from bnspec.core.graph import Graph
+from bnspec.core.knowledge import Contrast
 from bnspec.inference.bearing import requisite_tables
 from bnspec.inference.query import Query
 
@@ -29,6 +31,23 @@ class Fact:
     def bears_on(self, graph: Graph) -> set[int]:
         """The variables on whose tables its value can depend."""
         return {v for query in self.queries for v in requisite_tables(graph, query)}
+
+
+def contrast(queries: Sequence[Query]) -> Contrast | None:
+    """If they are two that ask the same of one variable, each under plain conditions."""
+    if len(queries) != 2 or queries[0].events != queries[1].events or len(queries[0].events) != 1:
+        return None
+    conditions = []
+    for query in queries:
+        given = [(v, seen[0]) for v, seen in query.given if isinstance(seen, tuple) and len(seen) == 1]
+        if len(given) < len(query.given) or query.kind == "expectation":
+            return None
+        conditions.append((*given, *query.do))
+    return Contrast(queries[0].events[0][0], tuple(conditions))
+
+
+def contrasts(facts: Sequence[Fact]) -> tuple[Contrast, ...]:
+    return tuple(found for fact in facts if fact.interval and (found := contrast(fact.queries)))
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +24,7 @@ from bnspec.parameters.dirichlet import Distribution, TruncatedDirichlet
 from bnspec.parameters.facts.bounds import Bound, bounds_of, figure_bound, on_branch
 from bnspec.parameters.facts.centre import PRECISION, Centre, Linears, Posterior, find_centre
 from bnspec.parameters.facts.draws import GivenFacts
-from bnspec.parameters.facts.pooling import NO_CASES, correlation_root, with_cases
+from bnspec.parameters.facts.pooling import NO_CASES, correlation_root, informed, with_cases
 from bnspec.parameters.facts.predictive import predictive
 from bnspec.parameters.facts.published import GivenFigures, determined, flat_tops
 from bnspec.parameters.facts.records import Fact
@@ -95,30 +95,37 @@ class FactSolver:
     @np.errstate(all="ignore")
     def given(self, counts: Floats) -> "FactSolver":
         """With the published figures pooled with these cases."""
-        system, problem = self.whole, self.problem
-        known, counts = problem.known[system.cells], counts[system.cells]
-        if not (system.deviations.any() and counts[~known].any()):
+        system, counts = self.whole, counts[self.whole.cells]
+        if not (system.deviations.any() and counts[~self.problem.known[system.cells]].any()):
             return self
-        fixed = np.isinf(problem.strengths)[system.rows][system.row_of]
-
-        def seeing(counts: Floats) -> Posterior:
-            alpha = np.where(known, problem.expert[system.cells], counts + NO_CASES)
-            ess = system.totals(alpha)
-            return Posterior(alpha / ess, np.where(fixed, np.inf, ess), self._linears(system))
-
-        # What the cases say of a ratio depends on what the panel says of its baseline.
-        opinions = np.zeros(len(problem.known))
-        for v, pool in problem.pools.items():
-            self.layout.table(opinions, v)[pool.rows] = pool.mean * pool.strength[:, None]
-        opinions = opinions[system.cells]
-        cases, start = seeing(counts + opinions), self._likeliest
-        if start is None:
-            start = self.start(system, replace(cases, mean=seeing(counts + opinions + 1).mean), 0)
-        pooled, panel = copy(self), seeing(opinions) if opinions.any() else None
-        pooled.facts, self._likeliest = with_cases(self.facts, system, cases, start, panel)
+        counts = counts + self._baselines
+        start = self._start_seeing(counts) if self._likeliest is None else self._likeliest
+        pooled, ess = copy(self), self._seeing(self._baselines).ess
+        pooled.facts, self._likeliest = with_cases(self.facts, system, self._seeing(counts), start, ess)
         pooled.bounds = {fact: self.bounds.get(fact) or _bounds(fact) for fact in pooled.facts}
         pooled.whole, pooled._linears = pooled.system(pooled.facts), cache(self.linears)
         return pooled
+
+    @cached_property
+    def _baselines(self) -> Floats:
+        """The experts' opinions that pooling needs: what cases say of a ratio depends on what is known of its baseline.
+
+        Those that bear on a figure by themselves are left out, since the figure takes their place.
+        """
+        opinions: Floats = self.problem.opinions[self.whole.cells]
+        if not opinions.any():
+            return opinions
+        return np.where(informed(self.whole, self._seeing(opinions), self._start_seeing(opinions)), 0, opinions)
+
+    def _seeing(self, counts: Floats) -> Posterior:
+        """With no prior. `counts` are those of the cells under the facts."""
+        system, problem = self.whole, self.problem
+        alpha = np.where(problem.known[system.cells], problem.expert[system.cells], counts + NO_CASES)
+        ess, fixed = system.totals(alpha), np.isinf(problem.strengths)[system.rows][system.row_of]
+        return Posterior(alpha / ess, np.where(fixed, np.inf, ess), self._linears(system))
+
+    def _start_seeing(self, counts: Floats) -> Floats:
+        return self.start(self.whole, replace(self._seeing(counts), mean=self._seeing(counts + 1).mean), 0)
 
     def m_step(self, table: Floats, ess: Floats, seen: Floats | float, counts: Floats | None) -> Floats:
         """For EM. It goes on from its last answer, and verifies nothing. `seen` is each row's cases without a gap.
@@ -191,7 +198,7 @@ class FactSolver:
         # A thin Dirichlet's mean gives way far less than its mode, as its variance is bounded.
         ess = np.where(np.isinf(self.problem.strengths), np.inf, np.maximum(ess, 2))
         ess = ess[system.rows][system.row_of]
-        return Posterior(mean, ess, self._linears(system), tops=flat_tops(system, self.layout.graph, ess * mean))
+        return Posterior(mean, ess, self._linears(system), tops=flat_tops(system, self.problem, ess * mean))
 
     def linears(self, system: System) -> Linears | None:
         feasible = self.problem.feasible
