@@ -30,10 +30,7 @@ class Option:
     """The ends of its 90% credible interval. Only a spec gives them."""
     upper: float | None = None
     chance_best: float | None = None
-    """The share of the draws in which no other option is worth more, with later decisions made as is best in that draw.
-
-    Options that tie share a draw.
-    """
+    """The share of the draws in which the best whole policy starts with it. Options that tie share a draw."""
 
 
 @dataclass(frozen=True)
