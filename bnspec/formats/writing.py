@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count, pairwise
 
@@ -83,15 +83,17 @@ def fitted(network: NetworkFile, dialect: Dialect, notes: list[Diagnostic]) -> N
         message = f"{dialect.title} has no place for decisions and utilities: {listing(held)}"
         raise error("unknown-format", message, hint="use `.xdsl`, `.dne`, `.net`, `.xmlbif`, `.json` or `.yaml`")
     _note_losses(network, dialect, notes)
-    variables = []
+    variables, changes = [], []
     for variable, name in zip(nodes, dialect.names(nodes), strict=True):
         states = variable.states and dialect.states(variable)
         if name != variable.name:
-            notes.append(warning("renamed", f"`{variable.name}` is `{name}` in {dialect.title}"))
-        if changes := [f"`{old}` is `{new}`" for old, new in zip(variable.states, states, strict=True) if old != new]:
-            notes.append(warning("renamed", f"of the states of `{variable.name}`, {', '.join(changes)}"))
+            changes.append(f"`{variable.name}` is `{name}`")
+        if own := [f"`{old}` is `{new}`" for old, new in zip(variable.states, states, strict=True) if old != new]:
+            changes.append(f"of the states of `{variable.name}`, {', '.join(own)}")
         label = variable.label or (variable.name if name != variable.name else "")
         variables.append(replace(variable, name=name, states=states, label=label))
+    if changes:
+        notes.append(warning("renamed", f"in {dialect.title}, {'; '.join(changes)}"))
     renamed = zip(network.utilities, variables[size:], strict=True)
     utilities = tuple(replace(utility, name=node.name, label=node.label) for utility, node in renamed)
     return replace(network, variables=tuple(variables[:size]), utilities=utilities)
@@ -104,7 +106,12 @@ def parents_first(network: NetworkFile) -> list[int]:
 
 
 def left_out(what: str, names: Sequence[str], title: str) -> Diagnostic:
-    return warning("left-out", f"{title} has no place for the {what} of {listing(names)}")
+    return _all_left_out({what: names}, title)
+
+
+def _all_left_out(lost: Mapping[str, Sequence[str]], title: str) -> Diagnostic:
+    parts = (f"the {what} of {listing(names)}" for what, names in lost.items())
+    return warning("left-out", f"{title} has no place for {'; '.join(parts)}")
 
 
 def _note_losses(network: NetworkFile, dialect: Dialect, notes: list[Diagnostic]) -> None:
@@ -122,22 +129,21 @@ def _note_losses(network: NetworkFile, dialect: Dialect, notes: list[Diagnostic]
         ]
     if network.barred is not None and "tables" in dialect.keeps and not dialect.comment:
         held["mark on the links that the search may have missed"] = [network.name] * ("marks" not in dialect.keeps)
+    lost = {}
     for what, edges in (
         ("unsettled direction", network.open_edges),
         ("mark on the learned direction", network.learned),
         ("mark on the choice between copies", {edge for copy in network.copies for edge in copy.edges}),
     ):
         if edges and what not in dialect.keeps and "marks" not in dialect.keeps:
-            note = left_out(
-                what, [f"{variables[p].name} -> {variables[c].name}" for p, c in sorted(edges)], dialect.title
-            )
-            hint = "the new file states these arrows as they stand, so check them before you ask it about `do`"
-            if dialect.comment:
-                hint = "bnspec reads this back from a comment, but other programs take these arrows as stated"
-            notes.append(replace(note, hint=hint * ("tables" in dialect.keeps)))
-    notes += [
-        left_out(what, names, dialect.title) for what, names in held.items() if names and what not in dialect.keeps
-    ]
+            lost[what] = [f"{variables[p].name} -> {variables[c].name}" for p, c in sorted(edges)]
+    hint = "the new file states these arrows as they stand, so check them before you ask it about `do`"
+    if dialect.comment:
+        hint = "bnspec reads the arrows' marks back from a comment, but other programs take the arrows as stated"
+    hint *= bool(lost) and "tables" in dialect.keeps
+    lost |= {what: names for what, names in held.items() if names and what not in dialect.keeps}
+    if lost:
+        notes.append(replace(_all_left_out(lost, dialect.title), hint=hint))
 
 
 def _renamed(names: Sequence[str], allowed: Allowed, prefix: str, dialect: Dialect) -> tuple[str, ...]:
@@ -170,7 +176,8 @@ def network_name(network: NetworkFile, dialect: Dialect, notes: list[Diagnostic]
     """For a format that holds the network's name as an identifier alone."""
     (name,) = _renamed([network.name], dialect.name, "network", dialect)
     if name != network.name:
-        notes.append(warning("renamed", f"the network `{network.name}` is now `{name}`"))
+        others = [notes.pop().message] if notes and notes[-1].code == "renamed" else []
+        notes.append(warning("renamed", "; ".join([*others, f"the network `{network.name}` is now `{name}`"])))
     return name
 
 

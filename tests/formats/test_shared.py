@@ -40,7 +40,7 @@ def test_every_model_converts_to_every_format(tmp_path, name):
     model = read_model(PATHS[name])
     for extension in TABLE_FORMATS:
         notes = write(model, path := tmp_path / f"a{extension}")
-        renamed = dict(m.groups() for note in notes if (m := re.fullmatch(r"`(.*)` is `(.*)` in \w+", note.message)))
+        renamed = dict(re.findall(r"(?m)(?:^in \w+,|;) `([^`]*)` is `([^`]*)`", "\n".join(x.message for x in notes)))
         names = [f"X{v}" if extension == ".uai" else renamed.get(x.name, x.name) for v, x in enumerate(model.variables)]
         assert_same(read_model(path), model, names)
 

@@ -57,8 +57,8 @@ def test_new_names_keep_the_meaning_and_the_old_name_becomes_a_label(tmp_path):
 @pytest.mark.parametrize("extension", [".xmlbif", ".xdsl", ".net", ".dne"])
 def test_details_are_kept_or_listed(tmp_path, extension):
     model = read_model(FILES / "garden.json")
-    notes = write(model, tmp_path / f"a{extension}")
-    assert [re.search("for the (.*) of", note.message)[1] for note in notes] == [
+    (note,) = write(model, tmp_path / f"a{extension}")
+    assert re.findall("(?:for|;) the (.*?) of", note.message) == [
         "unsettled direction",
         *["cuts"] * (extension == ".xmlbif"),
         *("spellings", "missing markers", "column names", "`hidden` marks"),
@@ -82,6 +82,12 @@ def test_a_refusal_leaves_the_old_file(tmp_path, extension):
     with pytest.raises(BnspecError):
         write(read(saved(tmp_path, "graph.txt", "A -> B")), path)
     assert path.read_text() == "old"
+
+
+def test_one_warning_has_all_the_new_names(tmp_path):
+    notes = write(awkward(["a b", "c d", "e"], ["<5", "5", ">5"], ""), tmp_path / "a.bif")
+    (note,) = (x for x in notes if x.code == "renamed")
+    assert all(f"is `{new}`" in note.message for new in ("a_b", "c_d", "lt_5"))
 
 
 def test_learned_directions_are_kept_or_listed(tmp_path):
