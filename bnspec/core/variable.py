@@ -7,7 +7,8 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from decimal import Decimal
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
+from operator import or_
 from typing import Any, TypeVar
 
 MAX_STATES = 10_000
@@ -16,6 +17,7 @@ MOST_VALUES, MOST_NUMBERS = 64, 12
 
 Key = TypeVar("Key")
 DEFAULT_MISSING = ("", "?", "NA", "N/A", "NaN")
+_NEGATIVE_CODES = (-1, -7, -8, -9, -77, -88, -96, -97, -98, -99, -777, -888, -996, -997, -998, -999, -9999, -99999)
 _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
 _BOUND = re.compile(r"\s*(<=|>=|[<>\u2264\u2265])\s*(\S.*)")
 # Full-width letters and digits, curly quotation marks, dashes and the minus sign.
@@ -172,7 +174,10 @@ class Variable:
     def is_far(self, values: Any) -> Any:
         """Whether a number, or each of an array, is not `plausible`."""
         low, high = self.plausible if self.plausible and self.range == (None, None) else (-math.inf, math.inf)
-        return (values < low) | (values > high)
+        far = (values < low) | (values > high)
+        if low == 0:  # A balance can be overdrawn, though no case was. So only a code is far just below zero.
+            far &= (values < -high) | (values > 0) | reduce(or_, (values == code for code in _NEGATIVE_CODES))
+        return far
 
     def named(self, text: str) -> int | None:
         """As `code`, but without reading `text` as a number."""

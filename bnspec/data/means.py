@@ -47,7 +47,7 @@ def added(parts: Iterable[Totals]) -> dict[int, Floats]:
 def with_means(variables: Sequence[Variable], totals: Totals) -> list[Variable]:
     found = list(variables)
     for v, (sums, weights, least, most) in totals.items():
-        plausible = _plausible(float(least.min()), float(most.max()), float(weights.sum()), found[v].cuts)
+        plausible = _plausible(float(least.min()), float(most.max()), sums, weights, found[v].cuts)
         found[v] = replace(found[v], plausible=plausible)
         with np.errstate(all="ignore"):
             # Ten digits drop what the order of the rows does to a sum.
@@ -57,13 +57,16 @@ def with_means(variables: Sequence[Variable], totals: Totals) -> list[Variable]:
     return found
 
 
-def _plausible(least: float, most: float, cases: float, cuts: Sequence[float]) -> tuple[float, float] | None:
+def _plausible(
+    least: float, most: float, sums: Floats, weights: Floats, cuts: Sequence[float]
+) -> tuple[float, float] | None:
     """Rounded outwards to one digit, so that a stored model does not give away its extreme cases."""
     reach = _REACH * (most - least)
     # Where no case comes near zero, a smaller unit shows as a ratio, though the difference is slight.
     low = max(least - reach, least / (1 + _REACH)) if least > most / 10 else least - reach
-    if (least == 0 or (least > 0 and cases >= _MANY)) and all(cut > 0 for cut in cuts):
-        low = max(low, 0)  # In a count or an amount, -1 or -99 is a code for a gap.
+    if (least == 0 or (least > 0 and weights.sum() >= _MANY)) and all(cut > 0 for cut in cuts):
+        # A count or an amount piles up against zero. A temperature that has merely stayed above it thins out there.
+        low = max(low, 0) if (sums / weights.sum()).sum() < most / 3 else low
     low = float(Context(1, ROUND_FLOOR).create_decimal(f"{min((low, *cuts)):.10g}"))
     high = float(Context(1, ROUND_CEILING).create_decimal(f"{max((most + reach, *cuts)):.10g}"))
     return (low, high) if reach > 0 and np.isfinite([low, high]).all() else None

@@ -69,18 +69,20 @@ def test_a_number_a_little_outside_or_within_a_stated_range_takes_the_outer_bin(
 @pytest.mark.parametrize(
     ("values", "cut", "far"),
     [
-        (range(40), 4, [0, 1]),
-        (np.linspace(0.1, 500, 200), 4, [0, 1]),
-        (np.linspace(0.1, 500, 20), 4, []),  # Too few to tell.
-        (np.linspace(-3, 500, 200), 4, []),
-        (range(40), 0, []),  # The spec expects some.
+        (np.arange(40) ** 3 // 300, 4, [0, 1]),
+        (np.geomspace(0.1, 500, 200), 4, [0, 1]),
+        (np.geomspace(0.1, 500, 20), 4, []),  # Too few to tell.
+        (np.geomspace(0.1, 500, 200) - 3, 4, []),
+        (np.arange(40) ** 3 // 300, 0, []),  # The spec expects some.
+        (np.random.default_rng(0).triangular(0, 15, 30, 500), 12, []),  # Temperatures with no frost so far.
+        (np.random.default_rng(0).binomial(5, 0.5, 500), 2, [1]),  # A score that has not yet fallen.
     ],
 )
 @pytest.mark.filterwarnings("ignore")
-def test_a_negative_code_is_not_the_lowest_bin_of_a_count_or_an_amount(values, cut, far):
+def test_a_negative_number_is_a_gap_only_as_a_code_in_a_count_or_an_amount(values, cut, far):
     cases = pd.DataFrame({"Nodes": values, "Ill": np.resize(["no", "yes"], len(values))})
     spec = {"bnspec": 1, "variables": {"Nodes": {"cuts": [cut]}, "Ill": ["no", "yes"]}, "edges": ["Nodes -> Ill"]}
-    found = bnspec.run(spec, data=cases).network.predict(pd.DataFrame({"Nodes": [-1, -99, 0, 2]}), "Ill")
+    found = bnspec.run(spec, data=cases).network.predict(pd.DataFrame({"Nodes": [-1, -99, 0, 2, -3, -12.5]}), "Ill")
     assert found.attrs["far"].get("Nodes", []) == far
 
 
