@@ -76,7 +76,8 @@ def lock_text(outcome: Run) -> str:
     model = replace(
         diagram.model, variables=variables, support=Support(unidentified=diagram.model.support.unidentified)
     )
-    spread, target, rejected = spread_of(outcome.posterior, mask), loaded.plan.target, outcome.build.rejected
+    spread = spread_of(outcome.posterior, mask, baseline.columns)
+    target, rejected = loaded.plan.target, outcome.build.rejected
     return model_json.dumps(model, diagram.utilities, outputs, spread, baseline, target=target, rejected=rejected)
 
 

@@ -88,6 +88,18 @@ class StoredFact(Strict):
     """Of one that was pooled with cases: earlier figures, by their place among the figures, that err with it."""
 
 
+class StoredRegression(Strict):
+    """What the regression that wrote the tables of a target and its children was fitted to."""
+
+    target: str
+    cases: Size
+    """What they are worth, to two digits."""
+    gaps: dict[str, Share] = {}
+    """The share of them in which a variable is unknown."""
+    held: tuple[str, ...] = ()
+    """The variables whose tables it may not replace."""
+
+
 class Spread(Strict):
     """How sure the model is."""
 
@@ -103,6 +115,7 @@ class Spread(Strict):
     facts: tuple[StoredFact, ...] = ()
     pooling: bool = False
     """Whether the figures among them are as published, and still to be pooled with the cases on each graph."""
+    regression: StoredRegression | None = None
     tables: dict[str, TableSpread] = {}
     """A table that is left out is fixed."""
 
@@ -120,6 +133,9 @@ class Spread(Strict):
         for name, table in self.tables.items():
             if name not in index or not self._fits(table, variables, graph, index, index[name]):
                 yield "tables", name
+        if self.regression:
+            named = {self.regression.target, *self.regression.gaps, *self.regression.held}
+            yield from (("regression", name) for name in sorted(named - index.keys()))
         graphs = [graph, *self.resampled_graphs(variables, graph)]
         yield from (("graphs", k) for k, own in enumerate(graphs) if find_cycle(own))
         yield from (("barred", k) for k, (a, b) in enumerate(self.barred) if not {*a, *b} <= index.keys())

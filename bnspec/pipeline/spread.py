@@ -1,6 +1,6 @@
 """Sums up a built model's posterior in a few numbers, for its file. `stored.py` draws from those."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations
@@ -18,8 +18,8 @@ from bnspec.core.model import Model, barred_by
 from bnspec.core.seeds import derive
 from bnspec.core.tables import Tables
 from bnspec.data.coded import Data
-from bnspec.formats.baseline import BASE
-from bnspec.formats.spread import LEVELS, Spread, TableSpread
+from bnspec.formats.baseline import BASE, ColumnProfile
+from bnspec.formats.spread import LEVELS, Spread, StoredRegression, TableSpread
 from bnspec.inference import exact
 from bnspec.parameters.facts.records import Fact, contrasts
 from bnspec.parameters.fit import Fit
@@ -29,7 +29,7 @@ from bnspec.pipeline.build import Build
 from bnspec.pipeline.posterior import ModelPosterior
 from bnspec.pipeline.statements import stored_constraint, stored_fact
 from bnspec.pipeline.stored import row_levels
-from bnspec.pipeline.tables import fit_tables
+from bnspec.pipeline.tables import aim_of, fit_tables
 
 if TYPE_CHECKING:
     from bnspec.parameters.facts.solver import FactSolver
@@ -55,7 +55,10 @@ def two_digits(value: float) -> float:
 
 
 @one_blas_thread()
-def spread_of(posterior: ModelPosterior, masking: Masking | None = None) -> Spread:
+def spread_of(
+    posterior: ModelPosterior, masking: Masking | None = None, columns: Mapping[str, ColumnProfile] | None = None
+) -> Spread:
+    """`columns` are a lock file's, whose masked sizes and gaps stand in for the real ones."""
     plan, built = posterior.plan, posterior.built
     model, fit, facts = built.model, built.fit, _facts_in_force(plan, built)
     if (figures := any(fact.interval for fact in facts)) and not posterior.resampled:
@@ -90,6 +93,7 @@ def spread_of(posterior: ModelPosterior, masking: Masking | None = None) -> Spre
     spread = Spread(
         constraints=tuple(stored_constraint(model, own) for own in built.knowledge.constraints),
         facts=tuple(map(stored_fact, facts)),
+        regression=_regression(plan, built, (columns or {}) if masking else None),
         tables=tables,
     )
     if not graphs:
@@ -121,6 +125,30 @@ def is_quick(posterior: ModelPosterior) -> bool:
     if not (posterior.doubts_graph and isinstance(data, Data)):
         return True
     return len(data.variables) ** 2 * (len(data.weights) + 5_000) <= _QUICK_SEARCH
+
+
+def _regression(plan: Plan, built: Build, masked: Mapping[str, ColumnProfile] | None) -> StoredRegression | None:
+    if plan.fit.keeps_tables or not (aim := aim_of(plan, plan.fit, built.data)):
+        return None
+    from bnspec.parameters.target.tuning import held_tables
+
+    (data, target), names = aim, [variable.name for variable in built.model.variables]
+    held = held_tables(data, built.knowledge)
+    children = {v for v, parents in enumerate(built.model.graph) if target in parents}
+    # Cases drawn at a stated prevalence would be unlike the real ones.
+    if not data.worth or children <= held or target in held:
+        return None
+    if masked is None:
+        shares = (data.weights[own == data.sizes[v]].sum() / data.total for v, own in enumerate(data.codes))
+        cases, missing = data.worth, dict(zip(names, shares, strict=True))
+    elif names[target] in masked:
+        cases, missing = masked[names[target]].cases, {name: own.missing for name, own in masked.items()}
+    else:
+        return None
+    gaps = {name: share for name in names if (share := round(float(missing.get(name, 0)), 2))}
+    return StoredRegression(
+        target=names[target], cases=two_digits(cases), gaps=gaps, held=tuple(names[v] for v in sorted(held))
+    )
 
 
 def _facts_in_force(plan: Plan, built: Build) -> list[Fact]:

@@ -11,7 +11,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -48,26 +48,33 @@ class StoredPosterior:
         if self._lacking:
             message = f"this lock file does not record {self._lacking}, so it has no intervals"
             raise error("bad-argument", message, self._span, hint="`bnspec check --update` writes one that does")
+        asked = {model.variables[v].name for term in terms for v, _ in term.events}
+        predicts = bool(spread.regression and spread.regression.target in asked)
         if not spread.graphs:
-            return in_groups(self._drawing(model.graph), count, seed)
+            return in_groups(self._drawing(model.graph, predicts), count, seed)
         if not (method := METHODS.get(spread.method)) or (spread.constraints and not method.constrained):
             raise error("bad-network", f"the method `{spread.method}` does not fit the model", self._span)
         rules, graphs = rules_of(model, spread), (model.graph, *spread.resampled_graphs(model.variables, model.graph))
+        if predicts:
+            # The spec's regression differs less between graphs than the families fitted here, so they get half the say.
+            graphs = (model.graph,) * (spread.graphs - 1) + graphs
 
         def unstated(links: Sequence[Edge]) -> list[Edge]:
             return [link for link in links if rules.allowed[link[::-1]] and not model.trust_learned_directions]
 
         linked = (with_effects(replace(model, graph=own), terms, rules, unstated)[0] for own in graphs)
-        return over_graphs([widened(model, own, rules, terms) for own in linked], self._drawing, count, seed)
+        drawing = partial(self._drawing, predicts=predicts)
+        return over_graphs([widened(model, own, rules, terms) for own in linked], drawing, count, seed)
 
-    def _drawing(self, graph: Graph) -> Drawing:
+    def _drawing(self, graph: Graph, predicts: bool) -> Drawing:
         """A graph on which the statements cannot be met gives way to the model's own."""
+        spread = self._spread if predicts else self._spread.model_copy(update={"regression": None})
         try:
-            return _OnGraph(self._model, self._spread, graph, self._span).drawing()
+            return _OnGraph(self._model, spread, graph, self._span).drawing()
         except BnspecError:
             if graph == self._model.graph:
                 raise
-            return self._drawing(self._model.graph)
+            return self._drawing(self._model.graph, predicts)
 
 
 class _OnGraph:
@@ -103,6 +110,10 @@ class _OnGraph:
             for v, table in enumerate(self._refit.tables)
         ]
         model = replace(self._model, tables=tuple(means))
+        if self._spread.regression:
+            from bnspec.pipeline.stored_target import TargetErrors
+
+            self._errors = TargetErrors(model, self._spread.regression, self._problem, self._knowledge)
         if not self._spread.facts:
             return model, self.draws
         from bnspec.parameters.facts.solver import FactSolver
@@ -223,6 +234,8 @@ class _OnGraph:
                 rng = generator(seed, "stored", self._model.variables[v].name)
                 stacks.append(_drawn(*self._rows[v], own, row_levels(self._model, v), count, rng))
         drawn = np.hstack([stack.reshape(count, -1) for stack in stacks])
+        if self._spread.regression:
+            self._errors.write(drawn, seed)
         if not (feasible := self._problem.feasible) or not len(feasible.stack):
             return drawn
         from bnspec.parameters.constraints.projection import project

@@ -81,6 +81,13 @@ def check_facts(plan: Plan) -> None:
                 raise
 
 
+def aim_of(plan: Plan, step: FitStep, data: Data | Shards | None) -> tuple[Data, int] | None:
+    """The cases and the target, where the fit tunes the tables to predict one."""
+    if plan.target is not None and isinstance(data, Data) and step.method == "posterior" and not step.ess:
+        return data, plan.target
+    return None
+
+
 def _fit(
     plan: Plan,
     graph: Graph,
@@ -91,15 +98,12 @@ def _fit(
     source: Source | None,
     intervals: bool,
 ) -> tuple[Fit, EmRecord | None]:
-    aim = None
-    if plan.target is not None and isinstance(data, Data) and step.method == "posterior" and not step.ess:
-        aim = data, plan.target
     fitter = Fitter(
         with_cuts(plan, data),
         graph,
         knowledge,
         facts=plan.facts if METHODS[step.method].constrained else (),
-        aim=aim,
+        aim=aim_of(plan, step, data),
         method=step.method,
         ess=step.ess,
         seed=plan.seed,

@@ -2,6 +2,7 @@
 
 Each line has the ratio of the widths over random marginals, conditionals and differences, as its 10th, 50th and 90th
 percentile, and the share within 15%. `shift` is how far the masking moved the answers, in widths of the interval.
+The lines of `TARGETS` have the same ratio for the predictions of 60 cases by a `model.json` with a target.
 """
 
 import sys
@@ -13,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+import bnspec
 from bnspec.compiler.checks import lower_expression
 from bnspec.core.executor import SERIAL
 from bnspec.core.quoting import quote
@@ -27,6 +29,15 @@ from tests.support import ROOT, SHARED
 QUESTIONS = 12
 EXAMPLES = ("coma", "reservoir", "penguins", "railway", "plant", "election")
 SETS = ("heart", "titanic", "pbc")
+TARGETS = {
+    "heart": "diameter narrowing",
+    "titanic": "survived",
+    "birthwt": "low",
+    "credit": "Status",
+    "wine": "cultivar",
+    "vote": "Class",
+    "pima": "class",
+}
 
 
 def questions(model, rng):
@@ -37,11 +48,23 @@ def questions(model, rng):
         yield (f"P({event})", last, f"{last} - {first}")[k % 3]
 
 
+def cases_of(name):
+    return pd.read_csv(SHARED / "data" / "tabular" / f"{name}.csv", na_values=["?"])
+
+
+def predictions(name, folder):
+    frame, target = cases_of(name), TARGETS[name]
+    (result := bnspec.run(spec_for(frame) | {"target": target}, data=frame)).save(folder)
+    networks, new = (result.network, bnspec.read(Path(folder, "model.json"))), frame.sample(60, random_state=0)
+    own, stored = (network.predict(new, target, interval=True) for network in networks)
+    return ((stored["upper"] - stored["lower"]) / (own["upper"] - own["lower"])).to_numpy().ravel()
+
+
 def measure(name, path):
     if name in EXAMPLES:
         loaded = load_spec(ROOT / "specs" / f"{name}.yaml")
     else:
-        frame = pd.read_csv(SHARED / "data" / "tabular" / f"{name}.csv", na_values=["?"])
+        frame = cases_of(name)
         loaded = load_spec(spec_for(frame), frame)
     loaded = replace(loaded, plan=replace(loaded.plan, checks=()))
     outcome, started = run(loaded, SERIAL, explain=False), time.process_time()
@@ -62,15 +85,18 @@ def main(*names):
             found = np.array(list(measure(name, Path(folder, "lock.json"))))
             every.append(found)
             print(f"{name:10} {line(found)}  written in {found[0, 2]:.1f} s", flush=True)
-    print(f"{'all':10} {line(np.concatenate(every))}")
+        print(f"{'all':10} {line(np.concatenate(every))}")
+        for name in (name for name in TARGETS if name in (names or TARGETS)):
+            print(f"{name:10} {widths(predictions(name, folder))}  with a target", flush=True)
+
+
+def widths(ratios):
+    return f"{np.quantile(ratios, [0.1, 0.5, 0.9]).round(2)} {np.mean(abs(ratios - 1) <= 0.15):.0%}"
 
 
 def line(found):
     ratios, shifts, _ = found.T
-    within = np.mean(abs(ratios - 1) <= 0.15)
-    return (
-        f"{np.quantile(ratios, [0.1, 0.5, 0.9]).round(2)} {within:.0%}  shift {shifts.mean():.3f}, {shifts.max():.2f}"
-    )
+    return f"{widths(ratios)}  shift {shifts.mean():.3f}, {shifts.max():.2f}"
 
 
 if __name__ == "__main__":

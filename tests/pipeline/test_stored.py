@@ -112,3 +112,41 @@ def test_a_method_that_does_not_fit_is_refused(method):
     path.write_text(path.read_text().replace('"spread": {', f'"spread": {{"graphs": 1, "method": "{method}", '))
     with pytest.raises(bnspec.BnspecError, match="does not fit the model"):
         bnspec.read(path).evaluate("P(Ill=yes)", interval=True)
+
+
+def patients(count):
+    """Five findings that go together, of which the first is often unknown."""
+    rng = np.random.default_rng(0)
+    findings = np.digitize(rng.normal(size=(count, 1)) + 0.6 * rng.normal(size=(count, 5)), [-1, 0, 1])
+    cases = pd.DataFrame(findings, columns=[*"ABCDE"]).astype("Int64")
+    cases["Ill"] = rng.random(count) < 1 / (1 + np.exp(3 - findings @ [0.5, 0.4, 0.3, 0.3, 0.2]))
+    cases.loc[::2, "A"] = pd.NA
+    return cases
+
+
+AIMED = {"bnspec": 1, "target": "Ill", "edges": ["A -> B -> C -> D -> E", *(f"Ill -> {name}" for name in "ABCDE")]}
+
+
+@pytest.mark.filterwarnings("ignore:.*guess")
+@pytest.mark.parametrize("learned", [False, True])
+def test_a_prediction_is_as_sure_as_the_regression_even_of_findings_that_no_case_has_together(learned):
+    spec = {"bnspec": 1, "target": "Ill", "pipeline": "learn"} if learned else AIMED
+    (result := bnspec.run(spec, data=patients(1500))).save(".")
+    new = pd.DataFrame([[0, 3, 0, 3, 0], [3, 0, 3, 0, 3], [1, 1, 1, 1, 1], [3, 3, 3, 2, 2]], columns=[*"ABCDE"])
+    own, found = (x.predict(new, "Ill", interval=True) for x in (result.network, bnspec.read("model.json")))
+    ratios = (found["upper"] - found["lower"]) / (own["upper"] - own["lower"])
+    assert ratios.to_numpy() == pytest.approx(1, abs=0.35 if learned else 0.25)
+
+
+def test_a_lock_has_the_regressions_cases_masked_and_its_names_are_checked():
+    patients(42).to_csv("cases.csv", index=False)
+    check("--update", spec=json.dumps(AIMED | {"data": "cases.csv"}))
+    locked = json.loads(Path("a.lock.json").read_text())["spread"]["regression"]
+    assert (locked["cases"], locked["gaps"]["A"] in (0.38, 0.5, 0.62)) == (40, True)  # 15, 20 or 25 of them
+    bnspec.run("a.yaml").save(".")
+    stored = json.loads(Path("model.json").read_text())
+    assert stored["spread"]["regression"] == {"target": "Ill", "cases": 42, "gaps": {"A": 0.5}}
+    stored["spread"]["regression"]["target"] = "Well"
+    Path("model.json").write_text(json.dumps(stored))
+    with pytest.raises(bnspec.BnspecError, match="regression"):
+        bnspec.read("model.json")

@@ -19,7 +19,7 @@ from bnspec.parameters.target.junction import JunctionTree
 
 _DAMPING = 0.5
 _INTERVAL_DRAWS = 60
-_SWEEPS, _DRAW_SWEEPS = 60, 4
+_SWEEPS, DRAW_SWEEPS = 60, 4
 """Of proportional fitting. Few leave the predictors' distribution a little off, and never the regression."""
 
 
@@ -118,7 +118,7 @@ class TunedPosterior(Revised):
         coefficients = self._tuning.regression.draws(count, seeds.generator(seed, "target"))
         for part in batches(count, 4 * cells.shape[1]):
             cells[part] = self._tuning.joined(
-                cells[part], coefficients[part], self._counts, _DRAW_SWEEPS, lambda _: self._excess
+                cells[part], coefficients[part], self._counts, DRAW_SWEEPS, lambda _: self._excess
             )
         return cells
 
