@@ -86,7 +86,7 @@ def frames():
         yield path.stem, partial(pd.read_csv, path, na_values=["?"])
     for name in OTHERS:
         if "/" in name:
-            read = partial(pd.read_csv, SHARED / "data" / name, sep="\t" if "tsv" in name else ",", na_values=["?"])
+            read = partial(pd.read_csv, SHARED / "data" / name, sep="\t" if "tsv" in name else ",", na_values=["*"])
             yield name.split("/")[0][:8], read
         else:
             yield name[:8], lambda name=name: bnspec.read(SHARED / "networks" / f"{name}.bif.gz").sample(10_000)
