@@ -58,7 +58,8 @@ class FitProblem:
         pairs = [own for each in knowledge.contrasts if (own := self.rows_of(each))]
         stated = np.isfinite(self.strengths) & (self.strengths > 0)
         # One such row may be the baseline of the next.
-        while found := [a for pair in pairs for a, b in (pair, pair[::-1]) if stated[b] and not self.strengths[a]]:
+        pairs += [pair[::-1] for pair in pairs]
+        while found := [row for a, b in pairs if stated[b].all() and not self.strengths[a].any() for row in a]:
             self.flat[found], stated[found], self.strengths[found] = True, True, layout.widths[found]
         self.expert = np.where(self.flat[layout.row_of], layout.uniform(), self.expert)
         self.given = self.strengths > 0
@@ -71,13 +72,13 @@ class FitProblem:
 
             self.feasible = feasible_set.prepared(layout, knowledge, np.where(self.known, self.expert, np.nan))
 
-    def rows_of(self, contrast: Contrast) -> list[int]:
-        """Its two rows, or none unless each condition names just the parents."""
+    def rows_of(self, contrast: Contrast) -> list[list[int]]:
+        """The rows that each side averages, or none unless each condition names only parents."""
         layout, parents = self.layout, self.layout.graph[contrast.child]
-        if any({v for v, _ in given} != {*parents} for given in contrast.given):
+        if any({v for v, _ in given} - {*parents} for given in contrast.given):
             return []
         rows = (select_rows(layout.variables, parents, {v: [state] for v, state in own}) for own in contrast.given)
-        return [int(layout.first_row[contrast.child]) + row for [row] in rows]
+        return [[int(layout.first_row[contrast.child]) + row for row in own] for own in rows]
 
     def prior(self, means: Floats, ess: Floats | float) -> Prior:
         """A method's own prior, replaced by the expert's in the rows that the expert gave."""

@@ -350,6 +350,46 @@ def test_an_experts_baseline_a_papers_effect_and_a_few_cases(tmp_path, baseline,
         assert ends(network, BASELINE) == pytest.approx(interval, abs=0.1 * np.ptp(interval))
 
 
+@pytest.mark.parametrize(
+    ("shares", "risks", "cases"),
+    [
+        ([0.5, 0.5], [0.05, 0.15], 0),
+        ([0.5, 0.5], [0.05, 0.15], 15),
+        ([0.98, 0.02], [0.2, 0.2], 0),
+        ([0.25] * 4, [0.05, 0.1, 0.1, 0.15], 8),
+    ],
+)
+def test_so_where_the_ratio_averages_over_strata(tmp_path, shares, risks, cases):
+    """Each untreated row has one event, and so has the first treated row."""
+    strata, baseline = [f"s{i}" for i in range(len(shares))], "P(B=yes | do(A=no))"
+    given = {f"A=no, S={s}": {"no": 1 - p, "yes": p} for s, p in zip(strata, risks, strict=True)}
+    spec = {
+        "bnspec": 1,
+        "variables": {"A": ["no", "yes"], "S": strata, "B": ["no", "yes"]},
+        "edges": ["A -> B", "S -> B"],
+        "tables": {
+            "S": {"p": dict(zip(strata, shares, strict=True)), "strength": "fixed"},
+            "B": {"given": given, "strength": 20} | ({} if cases else {"p": "unknown"}),
+        },
+        "facts": [f"P(B=yes | do(A=yes)) / {baseline} = 0.3 (0.15 to 0.6)"],
+    }
+    cells = itertools.product(["no", "yes"], strata, range(cases))
+    rows = [(a, s, "yes" if i == 0 and (a == "no" or s == "s0") else "no") for a, s, i in cells]
+    result = bnspec.run(spec, data=pd.DataFrame(rows, columns=[*"ASB"]) if cases else None)
+    result.save(tmp_path / "out")
+    rng, risks = np.random.default_rng(1), np.array(risks)
+    untreated = rng.beta(20 * risks, 20 * (1 - risks), (len(FACTOR), len(risks)))
+    risk, weights = untreated @ shares, np.ones(len(FACTOR))
+    if cases:
+        treated = rng.dirichlet(np.ones(len(risks)), len(FACTOR)) * (risk * FACTOR)[:, None] / shares
+        weights = np.nan_to_num(stats.binom.pmf(np.eye(len(risks))[0], cases, treated)).prod(axis=1)
+        weights *= stats.binom.pmf(1, cases, untreated).prod(axis=1)
+    interval = np.quantile(risk, [0.05, 0.95], weights=weights, method="inverted_cdf")
+    assert result.network.evaluate(baseline) == pytest.approx(np.average(risk, weights=weights), rel=0.05)
+    for network in result.network, bnspec.read(tmp_path / "out/model.json"):
+        assert ends(network, baseline) == pytest.approx(interval, abs=0.1 * np.ptp(interval))
+
+
 def test_so_where_one_dose_is_compared_with_the_next():
     data = pd.DataFrame([("high", "no")] * 30 + [("low", "no")] * 9 + [("low", "yes")], columns=[*"AB"])
     low, high = "P(B=yes | A=low)", "P(B=yes | A=high)"

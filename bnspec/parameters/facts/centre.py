@@ -16,8 +16,8 @@ from scipy.special import expit
 
 from bnspec.core.arrays import Bools, Floats
 from bnspec.core.executor import checkpoint
-from bnspec.inference.query import Query
 from bnspec.parameters.constraints.feasible_set import holding_off
+from bnspec.parameters.facts.flat import FlatSide
 from bnspec.parameters.facts.system import System
 
 _STEPS, _LAST_STEPS, _DUAL_STEPS = 80, 60, 40
@@ -56,8 +56,8 @@ class Posterior:
     linears: Linears | None = None
     inflation: Floats | None = None
     """For each cell, how many times greater its variance may be, where its cases are only expected counts."""
-    tops: Mapping[int, Query] = field(default_factory=dict)
-    """By bound, the queries whose flat prior is divided out."""
+    tops: Mapping[int, FlatSide] = field(default_factory=dict)
+    """By bound, the sides whose flat prior is divided out."""
     noisy: bool = False
     """Whether a published figure is an observation with its deviations, and no equality."""
 

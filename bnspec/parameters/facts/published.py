@@ -13,9 +13,9 @@ from bnspec.core import seeds
 from bnspec.core.arrays import Bools, Floats, Ints
 from bnspec.core.blas import one_blas_thread
 from bnspec.core.expressions import Product
-from bnspec.inference.query import Query
 from bnspec.parameters.facts.centre import TOLERANCE, Centre, Posterior
 from bnspec.parameters.facts.draws import GivenFacts
+from bnspec.parameters.facts.flat import FlatSide
 from bnspec.parameters.facts.newton import newton_steps
 from bnspec.parameters.facts.records import contrast
 from bnspec.parameters.facts.system import System
@@ -99,28 +99,32 @@ class GivenFigures(GivenFacts):
         return chosen[chosen < count], chosen[chosen >= count] - count
 
 
-def flat_tops(system: System, problem: FitProblem, cases: Floats) -> dict[int, Query]:
-    """By bound, the side of each published ratio whose flat prior is divided out: the numerator, if both have one.
+def flat_tops(system: System, problem: FitProblem, cases: Floats) -> dict[int, FlatSide]:
+    """By bound, the side of each published figure whose flat prior is divided out: the first, if both have one.
 
     The figure takes the place of that prior, which would otherwise pull the baseline towards one half.
     """
     empty, found, sides = system.totals(abs(cases - 1)) < 0.01, {}, {}
     for k, bound in enumerate(system.bounds):
-        if any(bound.deviations) and bound.bottom and isinstance(bound.top.only, Product) and len(bound.queries) == 2:
+        if any(bound.deviations) and len(bound.queries) == 2:
             top, bottom = bound.queries
-            v = top.events[0][0]
+            ratio = bool(bound.bottom) and isinstance(bound.top.only, Product)
             rows = problem.rows_of(own) if (own := contrast(bound.queries)) else []
-            direct = {u for u, _ in (*top.given, *top.do)} <= {*problem.layout.graph[v]}
-            if problem.flat[rows].any():
-                sides[k] = {row: query for row, query in zip(rows, bound.queries, strict=True) if problem.flat[row]}
-            elif direct and top.events == bottom.events and (empty & system.uses[k])[system.table_of == v].any():
-                found[k] = top
+            # One flat row is flat in a difference too.
+            both = (FlatSide(query, (*side,), ratio) for query, side in zip(bound.queries, rows, strict=False))
+            if flat := [side for side in both if problem.flat[[*side.rows]].all() and (ratio or len(side.rows) > 1)]:
+                sides[k] = flat
+            elif ratio:
+                v = top.events[0][0]
+                direct = {u for u, _ in (*top.given, *top.do)} <= {*problem.layout.graph[v]}
+                if direct and top.events == bottom.events and (empty & system.uses[k])[system.table_of == v].any():
+                    found[k] = FlatSide(top)
     # A probability's prior goes once, and first by the ratios that have no other side to choose.
-    taken = set()
-    for k in sorted(sides, key=lambda k: len(sides[k])):
-        if left := [(row, query) for row, query in sides[k].items() if (row, query.events) not in taken]:
-            row, found[k] = left[0]
-            taken.add((row, found[k].events))
+    taken = set[object]()
+    for k in sorted(sides, key=lambda k: (len(sides[k][0].rows), len(sides[k]))):
+        for side in sides[k]:
+            if k not in found and taken.isdisjoint(cells := {(row, side.query.events) for row in side.rows}):
+                found[k], taken = side, taken | cells
     return found
 
 

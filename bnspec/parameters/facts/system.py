@@ -9,6 +9,7 @@ from bnspec.core.arrays import Bools, Floats, Ints
 from bnspec.inference.gradients import QueryFunction, QueryFunctions
 from bnspec.inference.query import Query
 from bnspec.parameters.facts.bounds import Bound
+from bnspec.parameters.facts.flat import FlatSide, log_density_of_average
 from bnspec.parameters.layout import TableLayout, owners_of, starts_of
 
 _MANY_POINTS = 16
@@ -72,23 +73,39 @@ class System:
         found = {query: own.values(columns[cells]) for query, own, cells in self._needed(bounds)}
         return np.array([bound.value(found) for bound in bounds]).reshape(-1, columns.shape[1])
 
-    def flat_density(self, columns: Floats, queries: Iterable[Query]) -> Floats:
-        """Of the logarithms of some probabilities and odds, where the probabilities are uniform."""
+    def flat_density(self, columns: Floats, sides: Iterable[FlatSide]) -> Floats:
+        """Of some probabilities and odds, or in a ratio of their logarithms, where their rows are uniform."""
         density = np.ones(columns.shape[1])
-        for query in queries:
-            own, cells = self._functions[query]
-            value = own.values(columns[cells])
-            density *= value / (1 + value) ** 2 if query.kind == "odds" else value
+        for side in sides:
+            own, cells = self._functions[side.query]
+            if len(side.rows) > 1:
+                value, gradients = own.gradients(columns[cells])
+                density *= np.exp(self._log_density(side, value, gradients / columns[cells]))
+            else:
+                value = own.values(columns[cells])
+            if side.of_ratio:
+                density *= value / (1 + value) ** 2 if side.query.kind == "odds" else value
         return density
 
-    def flat_slopes(self, point: Floats, queries: Iterable[Query]) -> Floats:
+    def flat_slopes(self, point: Floats, sides: Iterable[FlatSide]) -> Floats:
         """Of the logarithm of that density, by the logits."""
         slopes = np.zeros(len(point))
-        for query in queries:
-            own, cells = self._functions[query]
+        for side in sides:
+            own, cells = self._functions[side.query]
             value, gradient = own.gradient(point[cells])
-            slopes[cells] += np.nan_to_num(gradient / value) * (2 / (1 + value) - 1 if query.kind == "odds" else 1)
+            power = side.of_ratio * (2 / (1 + value) - 1 if side.query.kind == "odds" else 1)
+            if len(side.rows) > 1:
+                low, high = self._log_density(side, value * np.exp([-0.01, 0]), (gradient / point[cells])[:, None])
+                power += (high - low) / 0.01
+            slopes[cells] += np.nan_to_num(gradient / value * power)
         return slopes - point * self.totals(slopes)
+
+    def _log_density(self, side: FlatSide, values: Floats, gradients: Floats) -> Floats:
+        """Of the side's probability. `gradients` are by its cells, as (cell, point)."""
+        rows = self.rows[self.row_of[self._functions[side.query][1]]]
+        weights = np.array([np.ptp(np.nan_to_num(gradients[rows == row]), axis=0) for row in side.rows])
+        values = values / (1 + values) if side.query.kind == "odds" else values
+        return log_density_of_average(values, weights / weights.sum(axis=0))
 
     def linearised(self, columns: Floats, chosen: Ints | None = None) -> tuple[Floats, Floats]:
         """The values, and their derivatives by the logarithms of the cells. Any axis of the points comes last."""
