@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, product
@@ -49,9 +50,12 @@ class Design:
 
     def shared(self, codes: Codes, sizes: Ints) -> list[int]:
         """The variables that describe the group and not its members, if the groups are large."""
+        return self._shared(self._excess(column, column < size) for column, size in zip(codes, sizes, strict=True))
+
+    def _shared(self, found: Iterable[tuple[float, int]]) -> list[int]:
+        """From each variable's `_excess`."""
         if self.groups is None or len(np.unique(self.groups)) > self.cases.sum() / _LARGE_GROUP:
             return []
-        found = (self._excess(column, column < size) for column, size in zip(codes, sizes, strict=True))
         return [v for v, (excess, freedom) in enumerate(found) if excess > _SHARED * freedom > 0]
 
     def scales(self, codes: Codes, sizes: Ints) -> tuple[float, Floats | None]:
@@ -65,10 +69,11 @@ class Design:
         if self.groups is None or (pairs := self._clustering.pairs) < 1 or self.groups.min() == self.groups.max():
             return float(total / squares), None
         known = codes < sizes[:, None]
-        own = np.array(list(map(self._excess, codes, known)))
+        found = list(map(self._excess, codes, known))
+        own = np.array(found)
         excess, freedom = own.T
         alike = np.clip(excess / np.maximum(freedom, 1), 0, 1)
-        linked, shared, order = 0.0, self.shared(codes, sizes), np.argsort(-alike, kind="stable").tolist()
+        linked, shared, order = 0.0, self._shared(found), np.argsort(-alike, kind="stable").tolist()
         outer, inner = ([v for v in order if (v in shared) == side][:_MOST_PAIRED] for side in (True, False))
         # Links among the shared variables are judged apart, or every link would be judged on one case a group.
         for a, b in (*combinations(inner, 2), *product(outer, inner)):
