@@ -31,11 +31,11 @@ def declare(context: Context, has_data: bool) -> list[Variable]:
         if context.document.intact("variables", name):
             with context.trying():
                 # `convert` turns falling intervals round, so the order of bins need not be Netica's.
-                listing = 0 if spec.cuts or spec.bins or not spec.states else -1 if spec.ordered == "descending" else 1
+                sign = 0 if spec.cuts or spec.bins or not spec.states else -1 if spec.ordered == "descending" else 1
                 if spec.ordered == "descending":
                     spec = _lowest_first(name, spec)
                 _check_keys(name, spec, has_data)
-                variables.append(replace(_variable(name, spec, file_markers(context)), listing=listing))
+                variables.append(replace(_variable(name, spec, file_markers(context)), listing=sign))
     return variables
 
 
