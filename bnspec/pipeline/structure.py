@@ -154,9 +154,11 @@ def _revised(plan: Plan, step: Step, task: StepTask, graph: Graph, data: Data | 
     from bnspec.structure.imputation import Completed
 
     rules, beliefs, score = task.rules, task.beliefs, step.options.score
-    options, whole = step.options, _nearly_all(data) if isinstance(task.data, Completed) else task.data
-    if isinstance(options, LearnOptions) and options.method == "search" and score == "auto" and whole:
-        graph = _link_by_link(plan, task, whole, graph) if plan.target is None else graph
+    is_search = isinstance(step.options, LearnOptions) and step.options.method == "search"
+    if is_search and score == "auto" and plan.target is None:
+        whole = _nearly_all(data) if isinstance(task.data, Completed) else task.data
+        if whole:
+            graph = _link_by_link(plan, task, whole, graph)
     graph = with_displaced(graph, task.data, rules, beliefs, score, task.seed, task.executor)
     if isinstance(task.data, Completed):
         graph = borne_out(task.data.imputation, graph, rules, beliefs, score, final=True)
