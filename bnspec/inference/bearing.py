@@ -13,8 +13,7 @@ from bnspec.inference.query import Query
 
 def has_bearing(graph: Graph, query: Query, v: int, targets: Iterable[int]) -> bool:
     """Whether `v`, which the query sets or is given, is d-connected to any of `targets` by the rest of its bar."""
-    done = dict(query.do)
-    known = {*done, *(u for u, seen in query.given if isinstance(seen, tuple) and len(seen) == 1)}
+    done, known = dict(query.do), query.known
     # A finding that leaves several states possible blocks nothing. It acts as an observed child.
     reports = tuple((u,) for u, _ in query.given if u not in known and u != v)
     cut = (*mutilated(graph, done), *reports)
@@ -26,7 +25,7 @@ def requisite_tables(graph: Graph, query: Query) -> set[int]:
     """The variables on whose tables its value can depend."""
     done, events = dict(query.do), [v for v, _ in query.events]
     # A variable that is known to be in one state cuts the tables above it off from those below.
-    known = {*done, *(v for v, finding in query.given if isinstance(finding, tuple) and len(finding) == 1)}
+    known = query.known
     cut = mutilated(graph, done)
     families = {v: {v, *cut[v]} - known for v in ancestors(cut, [*events, *dict(query.given)]) - done.keys()}
     found, reached = set[int](), set(events)

@@ -43,6 +43,11 @@ class Query:
     utilities: tuple[Utility, ...] = ()
     """In an expectation of their sum. Its events are then their parents."""
 
+    @property
+    def known(self) -> set[int]:
+        """The variables that it sets, or is given in one state."""
+        return {*dict(self.do), *(v for v, seen in self.given if isinstance(seen, tuple) and len(seen) == 1)}
+
 
 NO_EVIDENCE = Query("", (), (), ())
 

@@ -136,10 +136,8 @@ def policy(solution: Solution, decision: int) -> Policy:
 def information(solution: Solution) -> dict[str, float | None]:
     """The expected value of perfect information, largest first. What a decision affects cannot be learned before it."""
     diagram, model, given = solution.diagram, solution.diagram.model, solution.given
-    do = dict(given.do)
-    graph = mutilated(model.graph, do)
-    settled = {v for v, seen in given.given if isinstance(seen, tuple) and len(seen) == 1}
-    excluded = {*ancestors(reverse(graph), solution.rules), *diagram.decisions, *do, *settled}
+    graph = mutilated(model.graph, dict(given.do))
+    excluded = {*ancestors(reverse(graph), solution.rules), *diagram.decisions, *given.known}
     telling = ancestors(reverse(graph), solution.consulted)
     # A utility that no decision affects is worth the same whatever is learned.
     at_stake = {utility for d in solution.rules for utility in affected(diagram.utilities, graph, d)}
