@@ -37,12 +37,8 @@ class MixtureChain:
     ) -> None:
         """`alpha` has the Dirichlets' parameters of the whole table."""
         self.name, self._start, self._region = start.name, start, region
-        self._width, self._alpha, self._mixture, self._joint = (
-            alpha.shape[1],
-            alpha.ravel()[region.cells],
-            mixture,
-            joint,
-        )
+        self._width, self._alpha = alpha.shape[1], alpha.ravel()[region.cells]
+        self._mixture, self._joint = mixture, joint
 
     def draws(self, count: int, seed: int) -> Floats:
         if (cells := self._jointly(count, seed)) is not None:
