@@ -136,7 +136,7 @@ def _is_row(given: object) -> bool:
 
 def _row(names: Names, row: Any, unread: set[int], unknown: Literal["error", "missing"]) -> Events:
     """The evidence in a row of a table, as `predict` reads it."""
-    from bnspec.data.coding.read import read_rows, unused_columns
+    from bnspec.data.coding.rows import read_rows, unused_columns
     from bnspec.data.files.source import Source
     from bnspec.inference.predictions import absence, absent_variables
 

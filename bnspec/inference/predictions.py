@@ -19,7 +19,7 @@ from bnspec.core.scales import states_of_interest
 from bnspec.core.variable import Variable
 from bnspec.data.coded import code_type
 from bnspec.data.coding.cells import MOST_FAULTS, Unknowns
-from bnspec.data.coding.read import CodedBatch, read_rows, unused_columns
+from bnspec.data.coding.rows import CodedBatch, read_rows, unused_columns
 from bnspec.data.files.batches import from_numpy, strings
 from bnspec.data.files.write import labelled
 from bnspec.inference.decisions.following import predict_following

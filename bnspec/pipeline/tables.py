@@ -143,6 +143,6 @@ def _refuse_impossible(
 
 
 def _line(source: Source | None, variables: Sequence[Variable], states: Assignment) -> list[Span]:
-    from bnspec.data.coding.read import locate
+    from bnspec.data.coding.rows import locate
 
     return [locate(source, variables, states)] if source else []

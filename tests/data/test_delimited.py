@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 from bnspec.core.diagnostics import BnspecError
 from bnspec.core.variable import Variable
-from bnspec.data.coding.read import locate, read_cases, read_rows
+from bnspec.data.coding.read import read_cases
+from bnspec.data.coding.rows import locate, read_rows
 from bnspec.data.files import blocks
 from bnspec.data.files.source import Source
 from tests.data.support import faults, places, tally

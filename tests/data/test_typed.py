@@ -13,7 +13,8 @@ import pytest
 import xlsxwriter
 
 from bnspec.core.variable import Variable
-from bnspec.data.coding.read import read_cases, read_rows
+from bnspec.data.coding.read import read_cases
+from bnspec.data.coding.rows import read_rows
 from bnspec.data.files.source import Source
 from tests.data.support import faults, places, tally, workbook
 

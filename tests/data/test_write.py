@@ -6,7 +6,7 @@ import pytest
 
 from bnspec.core.diagnostics import BnspecError, error
 from bnspec.core.variable import Variable
-from bnspec.data.coding.read import read_rows
+from bnspec.data.coding.rows import read_rows
 from bnspec.data.files.source import Source
 from bnspec.data.files.write import labelled, write_rows
 
