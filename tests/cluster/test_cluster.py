@@ -1,10 +1,10 @@
 """A real scheduler and two worker processes, all on 127.0.0.1."""
 
+import os
+import signal
 import socket
 import subprocess
 import sys
-import threading
-import time
 
 import distributed
 import numpy as np
@@ -97,26 +97,27 @@ def test_a_worker_with_another_version_is_refused(cluster, spec, monkeypatch):
 def test_a_killed_worker_changes_no_byte(cluster, spec, tmp_path):
     address, client, processes = cluster
     spec |= {"pipeline": [{"decompose": {"leaf_size": 3, "bootstrap": 60}}], "checks": ["log_loss <= 9"]}
-    here, ended = bnspec.run(spec), threading.Event()
+    here, pids = bnspec.run(spec), [process.pid for process in processes]
 
-    def kill_in_mid_bootstrap():
-        while not ended.is_set():
-            workers = client.run_on_scheduler(
-                lambda dask_scheduler: {w.name: len(w.processing) for w in dask_scheduler.workers.values()}
-            )
-            if client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)) > 50 and workers[1]:
-                processes[1].kill()
-                return
-            time.sleep(0.01)
+    class KillInMidBootstrap(distributed.SchedulerPlugin):
+        """Kills whichever worker is busy, since Dask may give such short tasks all to one."""
 
-    killer = threading.Thread(target=kill_in_mid_bootstrap)
-    killer.start()
+        def start(self, scheduler):
+            self.scheduler, self.killed = scheduler, None
+
+        def transition(self, *args, **kwargs):
+            busy = [worker.name for worker in self.scheduler.workers.values() if worker.processing]
+            if self.killed is None and busy and len(self.scheduler.tasks) > 50:
+                self.killed = busy[0]
+                os.kill(pids[self.killed], signal.SIGKILL)
+
+    client.register_plugin(KillInMidBootstrap(), name="kill")
     try:
         there = bnspec.run(spec, scheduler=address)
+        killed = client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.plugins["kill"].killed)
     finally:
-        ended.set()
-        killer.join()
-    assert processes[1].wait(5) != 0
+        client.unregister_scheduler_plugin("kill")
+    assert processes[killed].wait(5) != 0
     assert saved(there, tmp_path / "there.json") == saved(here, tmp_path / "here.json")
     assert there.record["steps"][0]["bootstrap"] == here.record["steps"][0]["bootstrap"]
     assert there.record["held_out"] == here.record["held_out"]
